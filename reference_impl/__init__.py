@@ -1,0 +1,1 @@
+"""A small EJB-style container on ordinary threads."""

@@ -1,0 +1,1 @@
+"""Simulate a long-running job in a managed container."""

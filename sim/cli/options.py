@@ -1,0 +1,70 @@
+"""Arguments, exit statuses and output that several commands share."""
+
+import json
+import math
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sim.errors import InputError
+
+if TYPE_CHECKING:
+    from sim.scenario import Scenario
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FINDING = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+
+
+ScenarioName = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a bundled name such as polling-200.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in pool.size=32. May be repeated."),
+]
+Replications = Annotated[int, typer.Option(help="Independent runs behind each 95% interval.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, in seconds and bytes.")]
+
+
+def load_scenario(name: str, settings: list[str] | None) -> "Scenario":
+    """The scenario that SCENARIO and its --set options describe."""
+    from sim.scenario import Scenario, parse_value
+
+    changes = {}
+    for setting in settings or []:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set {setting} has no value. Write KEY=VALUE, as in --set pool.size=32.")
+        changes[key.strip()] = parse_value(value)
+    return Scenario.load(name, changes)
+
+
+def check_output(path: Path | None, *suffixes: str) -> None:
+    """Refuse a file that cannot be written before the work is done, not after."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}: end its name in {' or '.join(suffixes)}.")
+
+
+def print_json(data: Any) -> None:
+    """Print strict JSON, in which a number that does not exist is null."""
+    print(json.dumps(_finite(data), indent=2, allow_nan=False))
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
