@@ -1,0 +1,240 @@
+"""From the columns of a log to jobs: when each arrived, how long it ran and how large it was.
+
+Stamps are held in microseconds until the end. Unix times are whole numbers in that unit, so stamps
+that are equal in the file stay equal, and a difference of two loses nothing.
+"""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from sim.scenario import log_cells
+from sim.scenario.log_cells import Numbers, each_distinct
+from sim.scenario.log_rows import Rows, is_empty, plain, read_rows
+from sim.scenario.logs import Log, Replay
+from sim.scenario.units import format_time, parse_size, parse_time
+
+UNIX_TIMES = (1e9, 2.5e9)  # 2001 to 2049, in seconds
+UNIX_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+YEAR = 365 * 86_400e6
+TIME_IN_NAME = r"ns|[uµ]s|ms|(?:nano|micro|milli)?seconds|millis|s|secs?|mins|minutes|h|hours"
+SIZE_IN_NAME = r"[kmg]i?b|bytes"
+
+
+def read_jobs(log: Log) -> Replay:
+    log, assumed = _with_format(log)
+    stamp_columns = list(dict.fromkeys(filter(None, (log.arrival, log.start, log.end))))
+    names = [*stamp_columns, *filter(None, (log.service, log.payload)), *(log.where or {})]
+    rows = read_rows(log.path, names, log.encoding)
+    rows.notes += assumed
+    _select(rows, log)
+
+    stamps = _stamps(rows, log, stamp_columns)
+    service = _service(rows, log, stamps)
+    arrivals = stamps[stamp_columns[0]]
+    if not (log.arrival or log.start):
+        if service is None:
+            rows.notes.append(f'Without durations, each job arrives at its "{log.end}".')
+        else:
+            rows.notes.append(f'Each job arrives its duration before its "{log.end}".')
+    if not rows.kept.any():
+        raise rows.refusal(" ".join(["no row can be used as a job.", *rows.notes]))
+    payload = _payload(rows, log, log.payload) if log.payload else None
+
+    arrivals = arrivals - arrivals[rows.kept].min()
+    if service is not None and not (log.arrival or log.start):
+        arrivals = np.round(arrivals - service * 1e6, 3)  # or 0.3 - 0.1 would come before 0.2 - 0
+    kept = np.flatnonzero(rows.kept)
+    order = kept[np.argsort(arrivals[kept], kind="stable")]
+    if (order != kept).any():
+        rows.notes.append("Sorted the rows by arrival; equal stamps keep the file's order.")
+    arrivals = (arrivals[order] - arrivals[order[0]]) / 1e6
+    _note_coarse_stamps(rows, stamps[stamp_columns[0]][order])
+    summary = f"Replayed {len(order):,} of {len(rows.kept):,} rows of {rows.file}, over {format_time(arrivals[-1])}."
+    service, payload = (None if column is None else column[order] for column in (service, payload))
+    return Replay(arrivals, service, payload, [summary, *dict.fromkeys(rows.notes)])
+
+
+def _with_format(log: Log) -> tuple[Log, list[str]]:
+    """Fill in what a load tester's format implies and the scenario does not say."""
+    if log.format == "csv":
+        return log, []
+    implied: dict[str, object] = {"unit": log.unit or "ms"}
+    notes = []
+    stamped = log.arrival or log.start or log.end
+    if log.format == "jmeter":
+        implied["service"] = log.service or "elapsed"
+        if not stamped:
+            implied["arrival"] = "timeStamp"
+            notes.append(
+                'Took "timeStamp" as the start of a sample. If JMeter ran with '
+                'sampleresult.timestamp.start=false, set end = "timeStamp".'
+            )
+    else:
+        implied["service"] = log.service or "metric_value"
+        implied["where"] = {"metric_name": "http_req_duration"} | (log.where or {})
+        if not stamped:
+            implied["end"] = "timestamp"
+    notes.append(
+        "A load tester measures response times. They include any waiting in the tested system, "
+        "which the replay counts as service."
+    )
+    return log.model_copy(update=implied), notes
+
+
+def _select(rows: Rows, log: Log) -> None:
+    for column, value in (log.where or {}).items():
+        wanted = plain(str(value))
+        chosen = each_distinct(rows.cells[column], lambda text, wanted=wanted: plain(text) == wanted) == 1  # type: ignore[misc]
+        if not chosen.any():
+            found = ", ".join(repr(text[:40]) for text in rows.cells[column].unique()[:10].to_pylist())
+            raise rows.refusal(f'no row has "{value}" in "{column}", which holds {found}.')
+        rows.notes.append(f'Took the {chosen.sum():,} of {len(chosen):,} rows whose "{column}" is "{value}".')
+        rows.select(chosen)
+    if not len(rows.kept):
+        raise rows.refusal("there are no rows below the header. Export the log again.")
+
+
+def _stamps(rows: Rows, log: Log, columns: list[str]) -> dict[str, Numbers]:
+    numeric = [column for column in columns if log_cells.holds_numbers(rows.cells[column])]
+    dated = [column for column in columns if column not in numeric]
+    stamps = log_cells.read_dates(rows, dated, log.dates) if dated else {}
+    for column in dated:
+        _leave_out_unreadable(rows, column, stamps[column], "a date such as 2024-01-31 14:05:00")
+    for column in numeric:
+        numbers = log_cells.read_numbers(rows, column, log.decimal)
+        _leave_out_unreadable(rows, column, numbers, "a number")
+        stamps[column] = numbers * round(_stamp_unit(rows, log, column, numbers[rows.kept]) * 1e6, 3)
+
+    unix = {}
+    for column, values in stamps.items():
+        unix[column] = rows.kept.any() and np.median(values[rows.kept]) > UNIX_TIMES[0] * 1e6
+        if unix[column]:
+            stamps[column] = np.round(values)
+            rows.leave_out(values < YEAR, f'"{column}" is in 1970 or before, which stands for no time')
+    if len(set(unix.values())) > 1 and rows.kept.any():
+        raise rows.refusal(
+            f"the stamps in {' and '.join(map(repr, columns))} do not count from the same moment. "
+            'If one holds durations, name it as service = "...".'
+        )
+    return stamps
+
+
+def _stamp_unit(rows: Rows, log: Log, column: str, numbers: Numbers) -> float:
+    """Seconds in one unit of a stamp. The size of a Unix time tells its unit."""
+    if log.stamp_unit:
+        return parse_time(f"1 {log.stamp_unit}")
+    named = _unit_in_name(column, TIME_IN_NAME)
+    stated = log.unit or named or "s"
+    seconds = parse_time(f"1 {stated}")
+    typical = np.median(numbers) if len(numbers) else 0
+    unix = next(
+        (name for name, unit in UNIX_UNITS.items() if UNIX_TIMES[0] < typical * unit < UNIX_TIMES[1]), None
+    )
+    if unix is None or UNIX_UNITS[unix] == seconds:
+        if not log.unit:
+            rows.notes.append(f'Read the stamps in "{column}" as {stated}.')
+        return seconds
+    if log.format == "csv" and UNIX_UNITS[unix] > seconds:
+        raise rows.refusal(
+            f'{rows.quote(column, rows.kept)} in "{column}" can be a Unix time in {unix} or a count of {stated}. '
+            f'Set arrivals.log.stamp_unit to "{unix}" or "{stated}".'
+        )
+    if log.service and not (log.unit or _unit_in_name(log.service, TIME_IN_NAME)):
+        raise rows.refusal(
+            f'"{column}" holds Unix times in {unix}, so "{log.service}" may be in {unix} or in s. '
+            "Set arrivals.log.unit to the one that is right."
+        )
+    rows.notes.append(f'Read the stamps in "{column}" as Unix times in {unix}.')
+    return UNIX_UNITS[unix]
+
+
+def _service(rows: Rows, log: Log, stamps: dict[str, Numbers]) -> Numbers | None:
+    began = log.start or log.arrival
+    if log.service:
+        unit = log.unit or _unit_in_name(log.service, TIME_IN_NAME) or "s"
+        if not log.unit:
+            rows.notes.append(f'Read the durations in "{log.service}" as {unit}.')
+        service = _amounts(rows, log, log.service, parse_time(f"1 {unit}"), _duration)
+        _leave_out_unreadable(rows, log.service, service, "a duration")
+        rows.leave_out(service < 0, f'"{log.service}" is negative')
+        return service
+    if began and log.end:
+        service = (stamps[log.end] - stamps[began]) / 1e6
+        rows.leave_out(service < 0, f'"{log.end}" is before "{began}"')
+        if not log.start:
+            rows.notes.append(
+                f'Took the time from "{began}" to "{log.end}" as service. Any waiting in it is counted twice; '
+                "name a start column if there is one."
+            )
+        return service
+    rows.notes.append("No durations were named, so they are drawn from job.service.")
+    return None
+
+
+def _duration(text: str) -> float:
+    return log_cells.read_clock_span(text) if ":" in text else parse_time(text)
+
+
+def _payload(rows: Rows, log: Log, column: str) -> Numbers:
+    unit = log.payload_unit or _unit_in_name(column, SIZE_IN_NAME) or "bytes"
+    if not log.payload_unit:
+        rows.notes.append(f'Read the payloads in "{column}" as {unit}.')
+    payload = _amounts(rows, log, column, parse_size(f"1 {unit}"), parse_size)
+    unknown = ~(np.isfinite(payload) & (payload >= 0)) & rows.kept
+    if unknown.sum() == rows.kept.sum():
+        raise rows.refusal(
+            f'"{column}" holds no sizes but {rows.quote(column, unknown)}. Name another column.'
+        )
+    if unknown.any():  # the job was real, and leaving it out would understate the load
+        payload[unknown] = np.median(payload[rows.kept & ~unknown])
+        rows.notes.append(f'Gave the median payload to {rows.name(unknown)} without a size in "{column}".')
+    return payload
+
+
+def _amounts(rows: Rows, log: Log, column: str, unit: float, with_unit: Callable[[str], float]) -> Numbers:
+    """Bare numbers in the column's unit, and cells such as '250 ms' in their own."""
+    numbers = log_cells.read_numbers(rows, column, log.decimal)
+    numbers = (
+        numbers * unit if unit >= 1 else numbers / round(1 / unit)
+    )  # 9 / 1000 is 0.009; 9 * 0.001 is not
+    unread = np.isnan(numbers)
+    if unread.any():
+        unread &= log_cells.matches(rows.cells[column], r"^\d.*(:\d|\pL$)")
+        numbers[unread] = each_distinct(rows.cells[column].filter(unread), with_unit)
+    return numbers
+
+
+def _unit_in_name(column: str, units: str) -> str | None:
+    """The unit at the end of a name such as duration_ms, elapsedMs or 'Memory (MiB)'."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", column))
+    if not words or not re.fullmatch(units, words[-1], re.IGNORECASE):
+        return None
+    return {"millis": "ms"}.get(words[-1].lower(), words[-1])
+
+
+def _leave_out_unreadable(rows: Rows, column: str, values: Numbers, expected: str) -> None:
+    empty = is_empty(rows.cells[column])
+    unreadable = ~np.isfinite(values) & ~empty & rows.kept
+    rows.leave_out(empty, f'"{column}" is empty')
+    if not unreadable.any():
+        return
+    # A word such as NULL marks a missing value. Many cells with digits mean a spelling that was not understood.
+    misread = unreadable & log_cells.matches(rows.cells[column], r"\d")
+    if misread.sum() > max(2, rows.kept.sum() / 10) or unreadable.sum() == rows.kept.sum():
+        raise rows.refusal(
+            f'"{column}" is not {expected} in {rows.name(unreadable)}, such as {rows.quote(column, unreadable)}. '
+            "Name another column, or export this one in that form."
+        )
+    rows.leave_out(unreadable, f'"{column}" is not {expected}, as in {rows.quote(column, unreadable)}')
+
+
+def _note_coarse_stamps(rows: Rows, stamps: Numbers) -> None:
+    distinct = np.unique(stamps)
+    if len(distinct) < 0.9 * len(stamps) and not (distinct % 1e6).any():
+        step = np.gcd.reduce(np.diff(distinct // 1e6).astype(np.int64)) or 1
+        rows.notes.append(
+            f"The stamps go in steps of {format_time(float(step))}, so jobs of one step come together "
+            "and short waits may be overstated."
+        )

@@ -1,0 +1,105 @@
+"""The `[arrivals.log]` table: which file to replay, and what its columns mean.
+
+Reading goes `log_rows` (file -> cells), `log_cells` (cells -> numbers and dates), `log_jobs`
+(numbers -> jobs). Those need Arrow, so they are imported only when a log is read.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from sim.errors import InputError
+from sim.scenario.table import Choice, Table
+from sim.scenario.units import parse_size, parse_time
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Replay:
+    """The jobs of a log in order of arrival, in seconds from the first one and in bytes."""
+
+    arrivals: "NDArray[np.float64]"
+    service: "NDArray[np.float64] | None"
+    payload: "NDArray[np.float64] | None"
+    notes: list[str]
+    """What was assumed, and which rows were left out and why."""
+
+    def __repr__(self) -> str:
+        return "\n".join(self.notes)
+
+
+class Log(Table):
+    path: Path
+    format: Annotated[Literal["csv", "jmeter", "k6"], Choice] = "csv"
+
+    # The names of columns.
+    arrival: str | None = None
+    start: str | None = None
+    end: str | None = None
+    service: str | None = None
+    payload: str | None = None
+    where: dict[str, str | int | bool] | None = None
+
+    # How to read them, where the file alone does not tell.
+    unit: str | None = None
+    stamp_unit: str | None = None
+    payload_unit: str | None = None
+    dates: Annotated[Literal["day-first", "month-first", "year-first"], Choice] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "utf-8"
+
+    @field_validator("unit", "stamp_unit")
+    @classmethod
+    def _is_time_unit(cls, unit: str | None) -> str | None:
+        if unit is not None:
+            parse_time(f"1 {unit}")
+        return unit
+
+    @field_validator("payload_unit")
+    @classmethod
+    def _is_size_unit(cls, unit: str | None) -> str | None:
+        if unit is not None:
+            parse_size(f"1 {unit}")
+        return unit
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(f'"{encoding}" is no encoding. Try "utf-8", "utf-16" or "cp1252".') from None
+        return encoding
+
+    @model_validator(mode="after")
+    def _names_a_stamp(self) -> Self:
+        if self.format == "csv" and not (self.arrival or self.start or self.end):
+            raise ValueError(
+                'name the column that holds the time stamps, as in arrival = "created" (or start, or end), '
+                'or set format = "jmeter" or "k6".'
+            )
+        return self
+
+    def read(self) -> Replay:
+        """The jobs in the file, which is read again only when it has changed."""
+        try:
+            file = self.path.stat()
+        except OSError as error:
+            raise InputError(
+                f"Cannot read the log {self.path}: {error.strerror}. "
+                "Check arrivals.log.path, which is relative to the scenario file."
+            ) from None
+        return _read(self.model_dump_json(), file.st_mtime_ns, file.st_size)
+
+
+@lru_cache(maxsize=4)
+def _read(settings: str, modified: int, size: int) -> Replay:
+    from sim.scenario.log_jobs import read_jobs
+
+    return read_jobs(Log.model_validate_json(settings))
