@@ -8,7 +8,8 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +27,7 @@ NUMBER = {
 }
 CLOCK = r"(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
 STAMP = (
-    rf"(?i)^\[?(?:(?P<day>.+?)[T ,:_@]+)?{CLOCK}[ \x{{202f}}]?(?P<half>[AP]M)? ?"
+    rf"(?i)^\[?(?:(?P<day>.+?)[T ,:_@]+)??{CLOCK}[ \x{{202f}}]?(?P<half>[AP]M)? ?"
     r"(?P<zone>(?:[A-Z]{1,5})?(?:[+-]\d\d(?::?\d\d)?)?)(?: UTC)?\]?$"
 )
 NUMERIC_DAY = re.compile(r"(\d{1,4})([./-]) ?(\d\d?)\2 ?(\d{1,4})")
@@ -47,7 +48,7 @@ def each_distinct(cells: pa.Array, read: Callable[[str], float]) -> Numbers:
             values[at] = read(unicodedata.normalize("NFKC", text))
         except (ValueError, OverflowError):
             continue
-    return values[np.asarray(encoded.indices)]
+    return values.take(np.asarray(encoded.indices, int))
 
 
 def holds_numbers(cells: pa.Array) -> bool:
@@ -147,14 +148,13 @@ def _spelt_dates(
 
     if is_empty(day)[~is_empty(hour)].all() and not is_empty(hour).all():
         days = np.where(is_empty(hour), np.nan, 0.0)
-        if np.ptp(np.nan_to_num(clock + days, nan=DAY / 2)) > DAY - 3600 * 4:
+        if (abs(np.diff(clock[~np.isnan(clock + days)])) > DAY / 2).any():
             raise rows.refusal(
                 f"{quote(~np.isnan(days))} has no date, and the log may pass midnight. Export the dates too."
             )
         rows.notes.append("The stamps have no date, so they were taken as times of one day.")
     else:
-        order = order or _date_order(rows, day, quote)
-        days = each_distinct(day, lambda text: _day_number(text, order))
+        days = each_distinct(day, partial(_day_number, order or _date_order(rows, day, quote)))
 
     readable = ~np.isnan(days + clock)
     offsets = each_distinct(zone, _offset)
@@ -176,10 +176,7 @@ def _date_order(rows: Rows, days: pa.Array, quote: Callable[[Mask], str]) -> str
             rows.notes.append("Read dates with points as day.month.year.")
         return "day-first"
     orders = ("day-first", "month-first", "year-first")
-    readings = {
-        order: each_distinct(pa.array(texts), lambda text, order=order: _day_number(text, order))  # type: ignore[misc]
-        for order in orders
-    }
+    readings = {order: each_distinct(pa.array(texts), partial(_day_number, order)) for order in orders}
     fitting = {order: int(np.isfinite(reading).sum()) for order, reading in readings.items()}
     best, *rivals = sorted(orders, key=lambda order: -fitting[order])
     for rival in rivals:
@@ -192,7 +189,7 @@ def _date_order(rows: Rows, days: pa.Array, quote: Callable[[Mask], str]) -> str
     return best
 
 
-def _day_number(text: str, order: str) -> float:
+def _day_number(order: str, text: str) -> float:
     """Days since 1970."""
     if found := NUMERIC_DAY.fullmatch(text):
         first, _, second, third = found.groups()
@@ -201,16 +198,12 @@ def _day_number(text: str, order: str) -> float:
         else:
             year, month, day = (third, second, first) if order == "day-first" else (third, first, second)
     else:
-        (month,) = _month_numbers(re.findall(r"[a-z]+", text.lower()))
+        (month,) = (MONTHS.index(name) + 1 for name in re.findall("|".join(MONTHS), text.lower()))
         day, year = sorted(re.findall(r"\d+", text), key=len)
     if len(year) not in (2, 4):
         raise ValueError(text)
     date = datetime.date(int(year) + 2000 * (len(year) == 2), int(month), int(day))
     return (date - datetime.date(1970, 1, 1)).days
-
-
-def _month_numbers(words: Iterable[str]) -> list[str]:
-    return [str(MONTHS.index(word[:3]) + 1) for word in words if word[:3] in MONTHS]
 
 
 def _offset(zone: str) -> float:

@@ -5,21 +5,24 @@ that are equal in the file stay equal, and a difference of two loses nothing.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from sim.scenario import log_cells
 from sim.scenario.log_cells import Numbers, each_distinct
-from sim.scenario.log_rows import Rows, is_empty, plain, read_rows
+from sim.scenario.log_rows import Rows, is_empty, read_rows
 from sim.scenario.logs import Log, Replay
 from sim.scenario.units import format_time, parse_size, parse_time
 
 UNIX_TIMES = (1e9, 2.5e9)  # 2001 to 2049, in seconds
 UNIX_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 YEAR = 365 * 86_400e6
-TIME_IN_NAME = r"ns|[uµ]s|ms|(?:nano|micro|milli)?seconds|millis|s|secs?|mins|minutes|h|hours"
-SIZE_IN_NAME = r"[kmg]i?b|bytes"
+TIME_IN_NAME = r"ns|[u\u00b5]s|ms|(?:nano|micro|milli)?seconds|millis|s|secs?|mins|minutes|h|hours"
+SIZE_SPELLINGS = {unit.lower(): unit for unit in ("bytes", "kB", "MB", "GB", "KiB", "MiB", "GiB")}
+SIZE_IN_NAME = "|".join(SIZE_SPELLINGS)
 
 
 def read_jobs(log: Log) -> Replay:
@@ -51,7 +54,8 @@ def read_jobs(log: Log) -> Replay:
         rows.notes.append("Sorted the rows by arrival; equal stamps keep the file's order.")
     arrivals = (arrivals[order] - arrivals[order[0]]) / 1e6
     _note_coarse_stamps(rows, stamps[stamp_columns[0]][order])
-    summary = f"Replayed {len(order):,} of {len(rows.kept):,} rows of {rows.file}, over {format_time(arrivals[-1])}."
+    span = format_time(arrivals[-1])
+    summary = f"Replayed {len(order):,} of {len(rows.kept):,} rows of {rows.file}, over {span}."
     service, payload = (None if column is None else column[order] for column in (service, payload))
     return Replay(arrivals, service, payload, [summary, *dict.fromkeys(rows.notes)])
 
@@ -85,8 +89,7 @@ def _with_format(log: Log) -> tuple[Log, list[str]]:
 
 def _select(rows: Rows, log: Log) -> None:
     for column, value in (log.where or {}).items():
-        wanted = plain(str(value))
-        chosen = each_distinct(rows.cells[column], lambda text, wanted=wanted: plain(text) == wanted) == 1  # type: ignore[misc]
+        chosen = each_distinct(rows.cells[column], partial(_same_word, str(value))) == 1
         if not chosen.any():
             found = ", ".join(repr(text[:40]) for text in rows.cells[column].unique()[:10].to_pylist())
             raise rows.refusal(f'no row has "{value}" in "{column}", which holds {found}.')
@@ -94,6 +97,10 @@ def _select(rows: Rows, log: Log) -> None:
         rows.select(chosen)
     if not len(rows.kept):
         raise rows.refusal("there are no rows below the header. Export the log again.")
+
+
+def _same_word(wanted: str, text: str) -> bool:
+    return unicodedata.normalize("NFKC", wanted).casefold() == text.casefold()
 
 
 def _stamps(rows: Rows, log: Log, columns: list[str]) -> dict[str, Numbers]:
@@ -134,12 +141,12 @@ def _stamp_unit(rows: Rows, log: Log, column: str, numbers: Numbers) -> float:
     )
     if unix is None or UNIX_UNITS[unix] == seconds:
         if not log.unit:
-            rows.notes.append(f'Read the stamps in "{column}" as {stated}.')
+            rows.notes.append(f"Read the stamps as counts of {stated}.")
         return seconds
     if log.format == "csv" and UNIX_UNITS[unix] > seconds:
         raise rows.refusal(
-            f'{rows.quote(column, rows.kept)} in "{column}" can be a Unix time in {unix} or a count of {stated}. '
-            f'Set arrivals.log.stamp_unit to "{unix}" or "{stated}".'
+            f'{rows.quote(column, rows.kept)} in "{column}" can be a Unix time in {unix} or a count of '
+            f'{stated}. Set arrivals.log.stamp_unit to "{unix}" or "{stated}".'
         )
     if log.service and not (log.unit or _unit_in_name(log.service, TIME_IN_NAME)):
         raise rows.refusal(
@@ -158,15 +165,15 @@ def _service(rows: Rows, log: Log, stamps: dict[str, Numbers]) -> Numbers | None
             rows.notes.append(f'Read the durations in "{log.service}" as {unit}.')
         service = _amounts(rows, log, log.service, parse_time(f"1 {unit}"), _duration)
         _leave_out_unreadable(rows, log.service, service, "a duration")
-        rows.leave_out(service < 0, f'"{log.service}" is negative')
+        rows.leave_out(service < 0, f'"{log.service}" is negative', "Name a column of durations.")
         return service
     if began and log.end:
         service = (stamps[log.end] - stamps[began]) / 1e6
-        rows.leave_out(service < 0, f'"{log.end}" is before "{began}"')
+        rows.leave_out(service < 0, f'"{log.end}" is before "{began}"', "Are the two swapped?")
         if not log.start:
             rows.notes.append(
-                f'Took the time from "{began}" to "{log.end}" as service. Any waiting in it is counted twice; '
-                "name a start column if there is one."
+                f'Took the time from "{began}" to "{log.end}" as service. Any waiting in it is counted '
+                "twice; name a start column if there is one."
             )
         return service
     rows.notes.append("No durations were named, so they are drawn from job.service.")
@@ -211,7 +218,7 @@ def _unit_in_name(column: str, units: str) -> str | None:
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", column))
     if not words or not re.fullmatch(units, words[-1], re.IGNORECASE):
         return None
-    return {"millis": "ms"}.get(words[-1].lower(), words[-1])
+    return SIZE_SPELLINGS.get(words[-1].lower(), words[-1].lower())
 
 
 def _leave_out_unreadable(rows: Rows, column: str, values: Numbers, expected: str) -> None:
@@ -220,14 +227,10 @@ def _leave_out_unreadable(rows: Rows, column: str, values: Numbers, expected: st
     rows.leave_out(empty, f'"{column}" is empty')
     if not unreadable.any():
         return
-    # A word such as NULL marks a missing value. Many cells with digits mean a spelling that was not understood.
-    misread = unreadable & log_cells.matches(rows.cells[column], r"\d")
-    if misread.sum() > max(2, rows.kept.sum() / 10) or unreadable.sum() == rows.kept.sum():
-        raise rows.refusal(
-            f'"{column}" is not {expected} in {rows.name(unreadable)}, such as {rows.quote(column, unreadable)}. '
-            "Name another column, or export this one in that form."
-        )
-    rows.leave_out(unreadable, f'"{column}" is not {expected}, as in {rows.quote(column, unreadable)}')
+    # A word such as NULL marks a missing value. Digits are a value in a spelling that was not understood.
+    digits = log_cells.matches(rows.cells[column], r"\d")
+    for bad, fix in ((unreadable & ~digits, None), (unreadable & digits, "Export the column in that form.")):
+        rows.leave_out(bad, f'"{column}" is not {expected}, as in {rows.quote(column, bad)}', fix)
 
 
 def _note_coarse_stamps(rows: Rows, stamps: Numbers) -> None:

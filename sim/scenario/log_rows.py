@@ -27,6 +27,10 @@ MAX_TITLE_LINES = 100
 MAX_HEADER_LENGTH = 100_000
 SEPARATORS = "\t,;|"  # a lone column counts as tab-separated, which keeps its decimal commas whole
 TOTAL = r"(?i)^\W*(grand )?(totals?|sum|summe|gesamt\w*)\W*$"
+NOT_TEXT = (
+    "the file is not text in the expected encoding. Save it as CSV in UTF-8, "
+    'or set arrivals.log.encoding to "utf-16" or "cp1252".'
+)
 
 Mask = NDArray[np.bool_]
 
@@ -50,8 +54,11 @@ class Rows:
             self.cells = {name: cells.filter(wanted) for name, cells in self.cells.items()}
             self.lines, self.kept = self.lines[wanted], self.kept[wanted]
 
-    def leave_out(self, bad: Mask, reason: str) -> None:
+    def leave_out(self, bad: Mask, reason: str, fix: str | None = None) -> None:
+        """With a `fix`, more than a few such rows mean that the file was misread, and it is refused."""
         bad = bad & self.kept
+        if fix and bad.sum() > max(2, self.kept.sum() / 10):
+            raise self.refusal(f"in {self.name(bad)}, {reason}. {fix}")
         if bad.any():
             self.notes.append(f"Left out {self.name(bad)}: {reason}.")
             self.kept &= ~bad
@@ -89,7 +96,7 @@ def read_rows(path: Path, names: Collection[str], encoding: str) -> Rows:
     rows = Rows(path.name, separator, lines, {name: columns[at] for name, at in positions.items()})
     filled = np.logical_or.reduce([~is_empty(cells) for cells in columns.values()])
     rows.leave_out(
-        too_wide, f'more cells than the header has. Put quotes around a cell that holds "{separator}"'
+        too_wide, "there are more cells than in the header", f'Quote cells that hold "{separator}".'
     )
     if filled.any() and re.match(TOTAL, columns[0][last := int(np.flatnonzero(filled)[-1])].as_py()):
         rows.leave_out(lines == lines[last], "it holds totals")
@@ -98,7 +105,7 @@ def read_rows(path: Path, names: Collection[str], encoding: str) -> Rows:
 
 
 def is_empty(cells: pa.Array) -> Mask:
-    return np.asarray(pc.binary_length(cells)) == 0
+    return np.asarray(pc.equal(cells, ""))
 
 
 def plain(name: str) -> str:
@@ -123,6 +130,8 @@ def _read_text(path: Path, encoding: str) -> tuple[list[str], bytearray]:
         raise InputError(f"it is not {encoding} ({error}). Correct arrivals.log.encoding.") from None
     if not any(line.strip() for line in head):
         raise InputError("the file is empty. Export the log again.")
+    if "\0" in head[0]:
+        raise InputError(NOT_TEXT)
     head[0] = head[0].removeprefix("\ufeff")
     return head, body
 
@@ -150,14 +159,11 @@ def _position(name: str, header: list[str]) -> int:
 
 def _advice(name: str, header: list[str]) -> str:
     text, known = "".join(header), {plain(cell): cell.strip() for cell in header}
-    if "\0" in text or "\ufffd" in text:
-        return (
-            "The file is not text in the expected encoding. Save it as CSV in UTF-8, "
-            'or set arrivals.log.encoding to "utf-16" or "cp1252".'
-        )
+    if "\ufffd" in text:
+        return f"Probably {NOT_TEXT}"
     if text.lstrip().startswith(("<", "{")):
         return "The file looks like XML or JSON. Export it as CSV."
-    if {"requestcount", "failurecount"} <= known.keys() or {"totalrequestcount"} <= known.keys():
+    if known.keys() & {"requestcount", "totalrequestcount"} and "name" in known:
         return "These are Locust's statistics, which hold no single requests and cannot be replayed."
     close = difflib.get_close_matches(plain(name), known, n=1)
     columns = ", ".join(repr(cell[:40]) for cell in itertools.islice(known.values(), 30))
