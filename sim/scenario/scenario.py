@@ -1,0 +1,204 @@
+"""A scenario: what the user wrote, checked, and what follows from it."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, model_validator
+
+from sim.errors import InputError
+from sim.scenario import schema
+from sim.scenario.distributions import Distribution, Floats
+from sim.scenario.edits import apply_change, normalize
+from sim.scenario.logs import Replay
+from sim.scenario.table import Choice, Count, Table, explain, plain, plain_key
+from sim.scenario.units import PositiveSeconds, Seconds, format_time
+
+BUNDLED = Path(__file__).with_name("bundled")
+FORMAT = 1
+LARGEST_FILE = 2_000_000
+
+Design = Literal["async", "queue", "rogue"]
+Automatic = BeforeValidator(lambda value: None if plain(value) == "auto" else value)
+
+
+class Scenario(Table):
+    """Load, job, pool and the rest. It never changes: `replace` gives a changed copy."""
+
+    format: Annotated[Count, Field(ge=1)] = FORMAT
+    title: str = ""
+    duration: PositiveSeconds = 3600.0
+    warmup: Annotated[Seconds | None, Automatic] = None
+    seed: Annotated[Count, Field(ge=0)] = 1
+    design: Annotated[Design, Choice] = "async"
+
+    clients: schema.Clients | None = None
+    arrivals: schema.Arrivals | None = None
+    job: schema.Job = schema.Job()
+    pool: schema.Pool
+    memory: schema.Memory = schema.Memory()
+    polling: schema.Polling = schema.Polling(strategy="push")
+    requests: schema.Requests | None = None
+    queue: schema.Queue = schema.Queue()
+    rogue: schema.Rogue = schema.Rogue()
+    cpu: schema.Cpu = schema.Cpu()
+    crashes: schema.Crashes = schema.Crashes()
+    retry: schema.Retry = schema.Retry()
+
+    _written: dict[str, Any] = PrivateAttr(default_factory=dict)
+    _name: str = PrivateAttr(default="scenario")
+
+    @classmethod
+    def load(cls, source: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> Self:
+        """Read a TOML file, or the bundled scenario of that name."""
+        path = _find(source)
+        written = normalize(_read(path))
+        log = written.get("arrivals")
+        log = log.get("log") if isinstance(log, dict) else None
+        if isinstance(log, dict) and isinstance(log.get("path"), str):
+            log["path"] = str(path.parent.absolute() / Path(log["path"]).expanduser())
+        return cls._build(written, changes or {}, path.stem)
+
+    @classmethod
+    def from_dict(cls, tables: Mapping[str, Any], name: str = "scenario") -> Self:
+        """Build from nested tables, or from dotted keys such as "pool.size"."""
+        return cls._build({}, tables, name)
+
+    def replace(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with these dotted keys changed. The value None removes a key or a whole table."""
+        return self._build(self._written, changes, self._name)
+
+    @classmethod
+    def _build(cls, written: dict[str, Any], changes: Mapping[str, Any], name: str) -> Self:
+        written = normalize(written)
+        for key, value in changes.items():
+            apply_change(written, key, value)
+        if isinstance(version := written.get("format"), int) and version > FORMAT:
+            raise InputError(f"{name} has format {version}, and this beanlab reads {FORMAT}. Upgrade it.")
+        written.setdefault("pool", {})  # so that the message asks for pool.size
+        try:
+            scenario = cls.model_validate(written)
+        except ValidationError as error:
+            raise InputError(explain(error, cls)) from None
+        scenario._written, scenario._name = written, name
+        return scenario
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.clients is None and self.arrivals is None:
+            raise ValueError("There is no load. Add [clients] with a count, or [arrivals] with a rate.")
+        if self.clients is not None and self.arrivals is not None:
+            raise ValueError("[clients] and [arrivals] are two kinds of load. Remove one of them.")
+        if self.arrivals is None or self.arrivals.log is None:
+            if self.job.service is None:
+                raise ValueError('job.service is missing. Add it, as in service = "10s" under [job].')
+            end = format_time(self.duration)
+            if self.warmup is not None and self.warmup >= self.duration:
+                raise ValueError(f"warmup leaves nothing to measure. Make it shorter than duration ({end}).")
+            if self.arrivals and any(burst.at >= self.duration for burst in self.arrivals.bursts):
+                raise ValueError(f"arrivals.bursts has one after the end. Move it, or raise duration ({end}).")
+        return self
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def to_dict(self) -> dict[str, Any]:
+        """The keys as they were written, fit for JSON. Objects of your own appear by their repr."""
+        tables: dict[str, Any] = json.loads(json.dumps(self._written, default=_describe))
+        return tables
+
+    def value(self, key: str) -> Any:
+        """What a dotted key holds, in seconds and bytes."""
+        found: Any = self
+        for part in map(plain_key, key.split(".")):
+            found = getattr(found, "value" if part == "mean" and hasattr(found, "value") else part, None)
+        if self.arrivals and found is self.arrivals.rate and len(found) == 1:
+            return found[0].rate
+        return getattr(found, "value", found)
+
+    @property
+    def replay(self) -> Replay | None:
+        return self.arrivals.log.read() if self.arrivals and self.arrivals.log else None
+
+    @property
+    def horizon(self) -> float:
+        """When the load ends: after `duration`, or with the log unless a duration cuts that short."""
+        if self.arrivals is None or (replay := self.replay) is None:
+            return self.duration
+        last = float(replay.arrivals[-1]) / self.arrivals.scale
+        return min(last, self.duration) if "duration" in self.model_fields_set else last
+
+    @property
+    def service(self) -> Distribution | Floats:
+        """The log's service times if it has any, or else job.service."""
+        if (replay := self.replay) is not None and replay.service is not None:
+            return replay.service
+        if self.job.service is None:
+            raise InputError("The log gives no service times. Name their column, or add job.service.")
+        return self.job.service
+
+    @cached_property
+    def mean_service(self) -> float:
+        service = self.service
+        return service.moments()[0] if isinstance(service, Distribution) else float(np.mean(service))
+
+    @property
+    def workers(self) -> int | None:
+        """How many workers or listeners can run side by side. Nothing bounds rogue threads."""
+        if self.design == "queue":
+            return self.queue.listeners or self.pool.size
+        return self.pool.widest if self.design == "async" else None
+
+    @property
+    def load_varies(self) -> bool:
+        """Whether the load changes with time, so that the run has no transient to drop."""
+        return self.arrivals is not None and (self.arrivals.constant_rate is None or bool(self.arrivals.bursts))
+
+    def __repr__(self) -> str:
+        tables = (f"  {key} = {value!r}\n" for key, value in self.to_dict().items())
+        return f"Scenario {self.name}\n{''.join(tables)}".rstrip()
+
+    __str__ = __repr__
+
+
+def bundled() -> list[str]:
+    """The names of the scenarios that come with beanlab."""
+    return sorted(path.stem for path in BUNDLED.glob("*.toml"))
+
+
+def _find(source: str | PathLike[str]) -> Path:
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
+    if (name := plain(str(source)).removesuffix(".toml")) in bundled():
+        return BUNDLED / f"{name}.toml"
+    guesses = get_close_matches(name, bundled(), n=1) + [f"{path}.toml"] * Path(f"{path}.toml").is_file()
+    guess = f" Did you mean {guesses[-1]}?" if guesses else ""
+    raise InputError(f"There is no scenario file {path}.{guess} The bundled ones: {', '.join(bundled())}.")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{path} is past the limit of 2 MB for a scenario. Long data belongs in a log.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+    except ValueError as error:
+        fix = 'Write one key = value a line, with words and units in straight quotes: interval = "1s".'
+        raise InputError(f"{path} is not valid TOML: {error}. {fix}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a scenario. Check its brackets.") from None
+
+
+def _describe(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else repr(value)
