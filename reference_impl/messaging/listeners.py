@@ -1,0 +1,142 @@
+"""A listener: one thread that delivers one message at a time to a message-driven bean."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import TYPE_CHECKING
+
+from reference_impl.messaging import table
+from reference_impl.messaging.messages import Message, MessagingError, decode, log
+from reference_impl.records import Outcome
+from reference_impl.store import Session, StaleReadError
+
+if TYPE_CHECKING:
+    from reference_impl.messaging.dispatcher import Dispatcher
+
+# The container's part: run `on_message` in a transaction on this session, then commit or roll it back.
+Deliver = Callable[[Message, Session], None]
+
+
+@dataclass(frozen=True)
+class DeliverySettings:
+    listeners: int = 8
+    max_deliveries: int = 10
+    redelivery_delay: float = 0.5  # seconds
+
+    def __post_init__(self) -> None:
+        for name in ("listeners", "max_deliveries"):
+            value = getattr(self, name)
+            if not isinstance(value, int) or value < 1:
+                raise MessagingError(f"{name}={value!r} is not possible. Give a whole number, at least 1.")
+        delay = self.redelivery_delay
+        if not isinstance(delay, int | float) or not 0 <= delay < math.inf:
+            raise MessagingError(f"redelivery_delay={delay!r} is not possible. Give seconds, 0 or more.")
+
+
+@dataclass(frozen=True)
+class Subscription:
+    """One message-driven bean's interest in one queue."""
+
+    bean: str
+    place: str
+    queue: str
+    deliver: Deliver
+    settings: DeliverySettings
+
+
+class Listener:
+    """The dispatcher's lock guards `claim`, `alarm` and `busy`. The thread starts when first needed."""
+
+    def __init__(self, dispatcher: "Dispatcher", subscription: Subscription, number: int) -> None:
+        self.dispatcher = dispatcher
+        self.subscription = subscription
+        self.number = number
+        self.woken = threading.Condition(dispatcher.lock)
+        self.claim: table.Row | None = None  # handed over, and not yet picked up
+        self.alarm: float | None = None  # when to make the dispatcher look again
+        self.busy = False
+        self.thread: threading.Thread | None = None
+
+    def wake(self) -> None:
+        if self.thread is None:
+            name = f"listener-{self.subscription.bean}-{self.number}"
+            self.thread = threading.Thread(target=self._run, name=name, daemon=True)
+            self.thread.start()
+        else:
+            self.woken.notify()
+
+    def _run(self) -> None:
+        while row := self.dispatcher.next_message(self):
+            error = self._attempt(row)
+            if error is not None:
+                self.dispatcher.insist(Rejection(self, row, error))
+
+    def _attempt(self, row: table.Row) -> str | None:
+        """Deliver once. If that did not commit, say why."""
+        envelope = row.envelope
+        session = Session(self.dispatcher.store)
+        # Losing a race is not the message's fault. With the lock taken first, it cannot lose again.
+        session.lock_to_read = (row.error or "").startswith(StaleReadError.__name__)
+        session.defer(Acknowledgement(self, row))
+        reason = "The transaction was rolled back."
+        try:
+            body = decode(envelope.kind, envelope.body)
+            self.subscription.deliver(Message(body, envelope.id, envelope.queue, row.deliveries), session)
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
+            cause = _beans_own(error)
+            reason = f"{type(cause).__name__}: {cause}"[:2000].encode(errors="replace").decode()
+        finally:
+            session.rollback()
+        return None if session.committed else reason
+
+
+def _beans_own(error: BaseException) -> BaseException:
+    """The exception inside the container's wrappers."""
+    while error.__cause__ and type(error).__module__.startswith("reference_impl."):
+        error = error.__cause__
+    return error
+
+
+class Settlement(table.Wakeup):
+    """The end of a delivery. The listener is free from this commit on, and gets its next message in it."""
+
+    may_rest_on_reads = False
+
+    def __init__(self, listener: Listener, row: table.Row) -> None:
+        self.listener = listener
+        self.row = row
+        self.outcome: Outcome | None = None  # none: there will be another delivery
+
+
+class Acknowledgement(Settlement):
+    """Part of the bean's own transaction (M7): its work and the message's removal are one commit."""
+
+    def apply(self, connection: Connection) -> None:
+        table.acknowledge(connection, self.row, self.listener.dispatcher.owner)
+        self.outcome = "completed"
+
+
+class Rejection(Settlement):
+    def __init__(self, listener: Listener, row: table.Row, error: str) -> None:
+        super().__init__(listener, row)
+        self.row = row._replace(error=error)
+        self.error = error
+        self.available = listener.dispatcher.now() + listener.subscription.settings.redelivery_delay
+
+    def apply(self, connection: Connection) -> None:
+        ours = table.release(connection, self.row, self.listener.dispatcher.owner, self.available, self.error)
+        if ours and self.row.deliveries >= self.listener.subscription.settings.max_deliveries:
+            table.bury(connection, self.row.number)
+            self.outcome = "failed"
+
+
+def report_dead_letter(row: table.Row) -> None:
+    log.error(
+        "Message %s on %s is a dead letter after %d deliveries. The last one: %s",
+        row.envelope.id,
+        row.envelope.queue,
+        row.deliveries,
+        row.error,
+    )
