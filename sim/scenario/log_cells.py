@@ -7,7 +7,6 @@ cell settles it, as with 1.234 or 01/02/2024, the log is refused: a guess could 
 import datetime
 import math
 import re
-import unicodedata
 from collections.abc import Callable
 from functools import partial
 
@@ -20,14 +19,14 @@ from sim.scenario.log_rows import Mask, Rows, is_empty
 
 Numbers = NDArray[np.float64]
 
-GAPS = " '\u2019\xa0\u202f"  # between thousands
+GAPS = " '\u2019"  # between thousands
 NUMBER = {
     mark: rf"^[+-]?(([1-9]\d{{0,2}}([{group}{GAPS}]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$"
     for mark, group in (".,", ",.")
 }
 CLOCK = r"(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
 STAMP = (
-    rf"(?i)^\[?(?:(?P<day>.+?)[T ,:_@]+)??{CLOCK}[ \x{{202f}}]?(?P<half>[AP]M)? ?"
+    rf"(?i)^\[?(?:(?P<day>.+?)[T ,:_@]+)??{CLOCK} ?(?P<half>[AP]M)? ?"
     r"(?P<zone>(?:[A-Z]{1,5})?(?:[+-]\d\d(?::?\d\d)?)?)(?: UTC)?\]?$"
 )
 NUMERIC_DAY = re.compile(r"(\d{1,4})([./-]) ?(\d\d?)\2 ?(\d{1,4})")
@@ -45,7 +44,7 @@ def each_distinct(cells: pa.Array, read: Callable[[str], float]) -> Numbers:
     values = np.full(len(encoded.dictionary), np.nan)
     for at, text in enumerate(encoded.dictionary.to_pylist()):
         try:
-            values[at] = read(unicodedata.normalize("NFKC", text))
+            values[at] = read(text)
         except (ValueError, OverflowError):
             continue
     return values.take(np.asarray(encoded.indices, int))
@@ -60,7 +59,7 @@ def holds_numbers(cells: pa.Array) -> bool:
 
 def read_numbers(rows: Rows, column: str, decimal: str | None) -> Numbers:
     cells = rows.cells[column]
-    if decimal == "." or (decimal is None and rows.separator != ";"):
+    if decimal == "." or (decimal is None and rows.separator == ","):
         try:
             return np.array(pc.if_else(is_empty(cells), None, cells).cast(pa.float64()))
         except pa.ArrowInvalid:

@@ -92,7 +92,7 @@ def read_rows(path: Path, names: Collection[str], encoding: str) -> Rows:
     except (InputError, OSError) as error:
         raise InputError(f"{path.name}: {error}") from None
 
-    columns = {position: pc.utf8_trim(cells, ' \t\xa0"\0') for position, cells in columns.items()}
+    columns = {position: _tidy(cells) for position, cells in columns.items()}
     rows = Rows(path.name, separator, lines, {name: columns[at] for name, at in positions.items()})
     filled = np.logical_or.reduce([~is_empty(cells) for cells in columns.values()])
     rows.leave_out(
@@ -111,6 +111,12 @@ def is_empty(cells: pa.Array) -> Mask:
 def plain(name: str) -> str:
     """A name without what a spreadsheet changes in it: letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pc.utf8_normalize(cells, "NFKC")  # full-width digits, no-break spaces
+    return pc.utf8_trim(cells, ' \t"\0')
 
 
 def _read_text(path: Path, encoding: str) -> tuple[list[str], bytearray]:

@@ -41,6 +41,7 @@ CLEAN = "created at,seconds\n0,1.5\n10,1234.25\n12,0\n"
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace(",", "|").strip(),
+        CLEAN.replace("10", "\uff11\uff10"),
         "\ufeff" + CLEAN,
         "sep=,\nJobs of Monday\n\n" + CLEAN,
         CLEAN + ",\n\n  \n",
