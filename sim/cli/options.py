@@ -21,6 +21,8 @@ class Exit(IntEnum):
     INCONCLUSIVE = 3
 
 
+FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a bundled name such as polling-200.")
 ]
@@ -55,6 +57,16 @@ def check_output(path: Path | None, *suffixes: str) -> None:
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"Cannot write {path}: end its name in {' or '.join(suffixes)}.")
+
+
+def show(report: Any, as_json: bool) -> None:
+    """Print something that has `as_dict` and a Rich rendering."""
+    if as_json:
+        print_json(report.as_dict())
+    else:
+        from rich.console import Console
+
+        Console().print(report)
 
 
 def print_json(data: Any) -> None:

@@ -102,7 +102,9 @@ class Scenario(Table):
             if self.warmup is not None and self.warmup >= self.duration:
                 raise ValueError(f"warmup leaves nothing to measure. Make it shorter than duration ({end}).")
             if self.arrivals and any(burst.at >= self.duration for burst in self.arrivals.bursts):
-                raise ValueError(f"arrivals.bursts has one after the end. Move it, or raise duration ({end}).")
+                raise ValueError(
+                    f"arrivals.bursts has one after the end. Move it, or raise duration ({end})."
+                )
         return self
 
     @property
@@ -159,7 +161,9 @@ class Scenario(Table):
     @property
     def load_varies(self) -> bool:
         """Whether the load changes with time, so that the run has no transient to drop."""
-        return self.arrivals is not None and (self.arrivals.constant_rate is None or bool(self.arrivals.bursts))
+        return self.arrivals is not None and (
+            self.arrivals.constant_rate is None or bool(self.arrivals.bursts)
+        )
 
     def __repr__(self) -> str:
         tables = (f"  {key} = {value!r}\n" for key, value in self.to_dict().items())

@@ -115,7 +115,9 @@ class Pool(Table):
     def _max_is_the_larger(self) -> Self:
         if "max_size" in self.model_fields_set and (self.max_size or self.size) < self.size:
             if self.server is None or self.max_size != SERVERS[self.server].max_size:
-                raise ValueError(f"max_size ({self.max_size}) is below size ({self.size}). Raise or remove it.")
+                raise ValueError(
+                    f"max_size ({self.max_size}) is below size ({self.size}). Raise or remove it."
+                )
         return self
 
     @property

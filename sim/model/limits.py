@@ -1,0 +1,121 @@
+"""How much work a scenario is, roughly, so that a run that would not end is refused before it starts."""
+
+from math import inf
+from typing import NamedTuple
+
+from sim.errors import InputError
+from sim.model.draws import expected_arrivals
+from sim.model.run import Tariff
+from sim.scenario import Scenario
+
+MOST_REPLICATIONS = 10_000
+INFORMED_POLLS = 15  # a job, about
+
+
+class Work(NamedTuple):
+    jobs: float
+    polls: float  # only those that an engine has to send
+
+
+class Limit(NamedTuple):
+    engine: str
+    jobs: int  # in one replication, since the job table has to fit into memory
+    steps: int  # jobs and polls, over all replications
+
+    def check_jobs(self, jobs: float) -> None:
+        if jobs > self.jobs:
+            raise InputError(
+                f"One replication would have {_about(jobs)} jobs, and the limit is {self.jobs:,} with "
+                f"{self.engine}. Shorten duration, or lower the load."
+            )
+
+    def check_steps(self, steps: float) -> None:
+        if steps > self.steps:
+            raise InputError(
+                f"This run would have {_about(steps)} jobs and polls, and the limit is {self.steps:,} with "
+                f"{self.engine}. Shorten duration, raise polling.interval, or ask for fewer replications."
+            )
+
+    def check(self, work: Work, replications: int) -> None:
+        self.check_jobs(work.jobs)
+        self.check_steps((work.jobs + work.polls) * replications)
+
+
+RECURSION = Limit("the recursion", jobs=20_000_000, steps=3_000_000_000)
+SIMPY = Limit("SimPy", jobs=3_000_000, steps=200_000_000)
+
+
+def _about(count: float) -> str:
+    return "too many" if count == inf else f"about {float(f'{count:.2g}'):,.0f}"
+
+
+def estimate(scenario: Scenario) -> Work:
+    """Treat the jobs as a fluid. The engines count too, in case this falls short."""
+    tariff, service, horizon = Tariff.of(scenario), scenario.mean_service, scenario.horizon
+    drain_rate = _per(min(scenario.workers or inf, scenario.cpu.cores or inf), service)
+    pool = scenario.pool
+    sheds_load = scenario.design == "async" and pool.queue is not None and pool.overflow == "reject"
+    room = pool.widest + (pool.queue or 0) if sheds_load else inf
+
+    if scenario.clients is not None:
+        count, think = scenario.clients.count, scenario.clients.think.moments()[0]
+        rate = _closed_rate(scenario, count, think + tariff.submit_cost, drain_rate, room)
+        jobs, backlog = count + rate * horizon, min(room, max(0.0, count - rate * think))
+        waiting = backlog * (horizon + backlog / drain_rate / 2)
+    else:
+        jobs, largest_burst = _open_jobs(scenario)
+        backlog = min(room, max(largest_burst, jobs - drain_rate * horizon if drain_rate < inf else 0.0))
+        overload = horizon if jobs > drain_rate * horizon else 0.0
+        waiting = (
+            min(jobs, room + drain_rate * horizon) * service + backlog * (overload + backlog / drain_rate) / 2
+        )
+
+    polling = scenario.polling
+    if not polling.asks_again or tariff.polls_are_computed:
+        return Work(jobs, 0.0)
+    if polling.strategy == "informed" or callable(polling.strategy):
+        return Work(jobs, min(INFORMED_POLLS * jobs, jobs + waiting / polling.interval))
+    gap = max(polling.interval, polling.max_interval) if polling.strategy == "backoff" else polling.interval
+    most = _per(tariff.threads or inf, tariff.poll_cost) * (horizon + backlog / drain_rate + service)
+    return Work(jobs, jobs + min(waiting / (gap + tariff.poll_cost), most))
+
+
+def _per(count: float, seconds: float) -> float:
+    return count / seconds if seconds else inf
+
+
+def _open_jobs(scenario: Scenario) -> tuple[float, float]:
+    """All jobs, and those of the largest burst."""
+    assert scenario.arrivals is not None
+    if scenario.replay is not None:
+        return int(scenario.replay.arrivals.searchsorted(scenario.horizon * scenario.arrivals.scale)) + 1, 0.0
+    bursts = [burst.jobs * scenario.arrivals.scale for burst in scenario.arrivals.bursts]
+    return float(expected_arrivals(scenario)[1][-1]) + sum(bursts), max(bursts, default=0.0)
+
+
+def _closed_rate(scenario: Scenario, count: int, pause: float, drain_rate: float, room: float) -> float:
+    """Jobs a second from clients that spend `pause` seconds between one job and the next."""
+    polling, pool, tariff = scenario.polling, scenario.pool, Tariff.of(scenario)
+    busy = max(scenario.mean_service, polling.interval if polling.asks_again else 0.0)
+    rates = {"jobs take no time": min(_per(count, pause + busy), drain_rate)}
+    if polling.strategy == "none":
+        rates['polling.strategy is "none", so nothing holds a client back'] = _per(count, pause)
+    elif scenario.design == "async" and count > pool.widest:
+        retrying = scenario.retry.times * scenario.retry.delay
+        if count > room:
+            rates["a rejected client submits again at once"] = _per(count - room, pause + retrying)
+        if (
+            pool.overflow == "block"
+            and pool.block_timeout is not None
+            and count > pool.widest + (pool.queue or 0)
+        ):
+            rates["a blocked client gives up at once"] = _per(count, pause + retrying + pool.block_timeout)
+        if scenario.job.patience is not None:
+            rates["a client cancels at once"] = _per(count, pause + scenario.job.patience.moments()[0])
+    for cause, rate in rates.items():
+        if rate == inf:
+            raise InputError(
+                f"Time could never advance: {cause}, and there is no pause before its next job. "
+                'Give clients.think a value above zero, such as "1s".'
+            )
+    return min(sum(rates.values()), _per(tariff.threads or inf, tariff.submit_cost))

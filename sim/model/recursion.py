@@ -1,0 +1,223 @@
+"""The SimPy model's job table without events, where service is first come, first served.
+
+A job starts when the earliest-free worker is free (the Kiefer-Wolfowitz recursion), so its whole fate is
+known the moment it reaches the pool. The same holds for a request at the request threads. All that is left
+is to take the requests in the order in which they are sent, by time and then by client:
+
+    open arrivals (sorted)   \\
+    ring (already in order)   >--> earliest-free request thread --> submit: earliest-free worker
+    heap (all others)        /                                      poll: is it finished by now?
+
+Whatever needs more than that stays in SimPy alone: see `obstacle`.
+"""
+
+from heapq import heapify, heappop, heappush, heapreplace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numba.extending import register_jitable
+
+from reference_impl.records import NO_WORKER
+from sim.model import polling
+from sim.model.draws import Draws
+from sim.model.limits import RECURSION, estimate
+from sim.model.polling import RUNNING, Schedule, free_polls, next_gap
+from sim.model.run import COLUMNS, COMPLETED, FAILED, LAST_BIN, REJECTED, Run, Tariff, Traffic
+from sim.scenario import Scenario
+from sim.scenario.distributions import Floats
+
+register_jitable(inline="always")(next_gap)
+register_jitable(free_polls)
+
+TOLD, FORGOTTEN, COMPUTED, POLLED = range(4)  # how a client learns of the end
+OUT_OF_DRAWS, OUT_OF_STEPS = -1, -2
+
+
+def obstacle(scenario: Scenario) -> str | None:
+    """The setting that makes this scenario need SimPy, if there is one."""
+    pool, strategy, tariff = scenario.pool, scenario.polling.strategy, Tariff.of(scenario)
+    is_async, is_queue = scenario.design == "async", scenario.design == "queue"
+    polls_are_sent = scenario.polling.asks_again and not tariff.polls_are_computed
+    obstacles = {
+        "polling.strategy": strategy == "blocking" or callable(strategy),
+        "pool.overflow": is_async and pool.queue is not None and pool.overflow != "reject",
+        "pool.max_size": is_async and pool.widest > pool.size,
+        "job.patience": is_async and scenario.job.patience is not None,
+        "job.failure_rate": is_queue and scenario.job.failure_rate > 0,
+        "queue.send_cost": polls_are_sent and tariff.submit_cost != tariff.poll_cost,
+        "cpu.cores": scenario.cpu.cores is not None and scenario.cpu.cores < (scenario.workers or np.inf),
+        "crashes.at": bool(scenario.crashes.at),
+        "retry.times": scenario.retry.times > 0,
+    }
+    return next((key for key, present in obstacles.items() if present), None)
+
+
+class _Table(NamedTuple):
+    client: Any
+    submitted: Floats
+    admitted: Floats
+    started: Floats
+    finished: Floats
+    noticed: Floats
+    polls: Any
+    worker: Any
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _recurse(
+    arrivals: Floats,
+    first_submits: Floats,
+    service: Floats,
+    think: Floats,
+    horizon: float,
+    workers: int,
+    places: int,
+    learns: int,
+    tariff: Tariff,
+    plan: Schedule,
+    most_steps: int,
+    out: _Table,
+    counts: Floats,
+) -> int:
+    """Fill `out` and `counts` (polls, submits, latency), and give the number of jobs."""
+    clients = len(first_submits) + len(arrivals) * (learns == POLLED)
+    job_of = np.full(clients, -1, np.int32)  # the job that each client polls for
+    heap = [(np.inf, -1)] + [(time, client) for client, time in enumerate(first_submits) if time < horizon]
+    heapify(heap)
+    ring_time, ring_client = np.empty(clients + 1), np.empty(clients + 1, np.int32)
+    head = tail = 0
+    newest = (-np.inf, -1)
+
+    free_workers = [(-np.inf, worker) for worker in range(workers)]
+    free_threads, thread = np.zeros(tariff.threads), 0  # with one cost for all, they take turns
+    tickets = np.empty(len(service) * plan.informed, np.int32)
+    jobs = accepted = begun = front = 0
+
+    for _ in range(most_steps):
+        sent, client = heap[0]
+        in_ring = head != tail and (ring_time[head], np.int64(ring_client[head])) < (sent, client)
+        if in_ring:
+            sent, client = ring_time[head], ring_client[head]
+        if jobs < len(arrivals) and arrivals[jobs] < sent:
+            sent, client, job = arrivals[jobs], jobs, -1
+        elif client < 0:
+            return jobs
+        else:
+            job = job_of[client]
+            if in_ring:
+                head = head + 1 if head < clients else 0
+            else:
+                heappop(heap)
+
+        start = sent
+        if tariff.threads:
+            start = max(sent, free_threads[thread])
+            free_threads[thread] = start + tariff.submit_cost
+            thread = thread + 1 if thread + 1 < tariff.threads else 0
+        reply = start + tariff.submit_cost
+        interval = int(min(start / tariff.bin_width, LAST_BIN))
+        counts[int(job < 0), interval] += 1
+        counts[2, interval] += reply - sent
+
+        if places >= 0 or plan.informed:  # jobs begin in order, so one pointer follows the queue's front
+            while front < jobs and not out.started[front] > reply:
+                begun += out.worker[front] != NO_WORKER
+                front += 1
+
+        noticed = reply
+        if job >= 0:
+            out.polls[job] += 1
+            waits_on = out.finished[job] > reply
+        else:
+            if jobs == len(service):
+                return OUT_OF_DRAWS
+            job, jobs, waits_on = jobs, jobs + 1, False
+            out.client[job], out.submitted[job], out.admitted[job] = client, sent, reply
+            free, worker = free_workers[0]
+            if free > reply and 0 <= places <= accepted - begun:
+                out.started[job], out.finished[job], out.worker[job] = np.nan, reply, NO_WORKER
+            else:
+                started = max(free, reply)
+                finished = started + service[job]
+                heapreplace(free_workers, (finished, worker))
+                out.started[job], out.finished[job], out.worker[job] = started, finished, worker
+                if plan.informed:
+                    tickets[job] = accepted
+                accepted += 1
+                if learns == TOLD:
+                    noticed = finished
+                elif learns == COMPUTED:
+                    out.polls[job] = free_polls(reply, tariff.interval, finished)
+                    noticed = reply + out.polls[job] * tariff.interval
+                waits_on = learns == POLLED
+
+        if waits_on:
+            ahead, running_for = RUNNING, reply - out.started[job]
+            if plan.informed and running_for < 0:
+                ahead = tickets[job] - begun
+            job_of[client] = job
+            due = (reply + next_gap(plan, job, out.polls[job], ahead, running_for), client)
+            if head == tail or due > newest:
+                ring_time[tail], ring_client[tail] = newest = due
+                tail = tail + 1 if tail < clients else 0
+            else:
+                heappush(heap, due)
+        else:
+            out.noticed[job] = noticed
+            if len(first_submits) and noticed + think[job] < horizon:
+                job_of[client] = -1
+                heappush(heap, (noticed + think[job], client))
+    return OUT_OF_STEPS
+
+
+def run_recursion(draws: Draws) -> Run:
+    scenario, tariff = draws.scenario, Tariff.of(draws.scenario)
+    is_open, strategy = scenario.clients is None, scenario.polling.strategy
+    learns = {"push": TOLD, "none": FORGOTTEN}.get(
+        str(strategy), COMPUTED if tariff.polls_are_computed else POLLED
+    )
+    places = scenario.pool.queue if scenario.design == "async" and scenario.pool.queue is not None else -1
+    plan = polling.schedule(draws)
+    plan = plan._replace(gaps=np.array(plan.gaps), jitters=np.array(plan.jitters))  # type: ignore[arg-type]
+
+    # How many jobs closed load will submit is not known beforehand: if the draws run out, start again.
+    room = len(draws.arrivals) if is_open else int(1.2 * estimate(scenario).jobs) + len(draws.first_submits)
+    while True:
+        RECURSION.check_jobs(room if is_open else room / 2)
+        service, think = (
+            np.require(s.take(n), requirements="CW")
+            for s, n in ((draws.service, room), (draws.think, 0 if is_open else room))
+        )
+        out = _Table(*(np.zeros(room, COLUMNS[name]) for name in _Table._fields))
+        counts = np.zeros((3, LAST_BIN + 1))
+        load = (draws.arrivals, draws.first_submits, service, think, scenario.horizon)
+        pool = (min(scenario.workers or room, room), places)
+        count = _recurse(*load, *pool, learns, tariff, plan, RECURSION.steps, out, counts)
+        if count == OUT_OF_STEPS:
+            RECURSION.check_steps(np.inf)
+        if count != OUT_OF_DRAWS:
+            break
+        room *= 2
+
+    jobs = {name: column[:count] for name, column in zip(_Table._fields, out, strict=True)}
+    ran = jobs["worker"] != NO_WORKER
+    outcome = np.full(count, COMPLETED, COLUMNS["outcome"])
+    if scenario.job.failure_rate:
+        outcome[draws.luck.take(count) < scenario.job.failure_rate] = FAILED
+    outcome[~ran] = REJECTED
+    if learns == FORGOTTEN:
+        jobs["noticed"][ran] = np.nan
+    jobs |= {
+        "job": np.arange(count, dtype=COLUMNS["job"]),
+        "payload": draws.payload.take(count),
+        "outcome": outcome,
+        "attempts": ran.astype(COLUMNS["attempts"]),
+        "spilled": np.broadcast_to(scenario.design == "queue", count),
+        "service": service[:count],
+        "result": draws.result.take(count),
+        "tries": np.broadcast_to(np.int32(1), count),
+    }
+    computed = (jobs["admitted"], jobs["noticed"]) if learns == COMPUTED else np.empty((2, 0))
+    traffic = Traffic(tariff, counts[0], counts[1], counts[2], np.empty((2, 0)), computed)
+    return Run.of(scenario, {name: jobs[name] for name in COLUMNS}, traffic)

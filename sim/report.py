@@ -1,0 +1,65 @@
+"""A few sentences and a table, for a terminal or a notebook. All of it stays text, whoever wrote it."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    subtitle: str
+    findings: Sequence[str]
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str]
+    aside: bool = False  # the last column is a remark, not a figure
+
+    def _is_figure(self, column: int) -> bool:
+        return 0 < column < len(self.header) - self.aside
+
+    def for_terminal(self) -> "RenderableType":
+        from rich import box
+        from rich.console import Group
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for column, name in enumerate(self.header):
+            figure = self._is_figure(column)
+            style = "" if figure or column == 0 else "dim"
+            table.add_column(
+                Text(name), justify="right" if figure else "left", style=style, no_wrap=column > 0
+            )
+        for row in self.rows:
+            table.add_row(*map(Text, row))
+        findings = Table.grid(padding=(0, 1))
+        for finding in self.findings:
+            findings.add_row("-", Text(finding))
+        heading = [Text(self.title, "bold"), *([Text(self.subtitle)] if self.subtitle else [])]
+        return Group(*heading, Text(), findings, table, *(Text(note, "dim") for note in self.notes))
+
+    def as_text(self) -> str:
+        from rich.console import Console
+
+        Console(file=(text := io.StringIO()), width=100, force_jupyter=False).print(self.for_terminal())
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+    def as_html(self) -> str:
+        def row(cells: Sequence[str], tag: str) -> str:
+            sides = ("right" if self._is_figure(column) else "left" for column in range(len(cells)))
+            pairs = zip(sides, map(escape, cells), strict=True)
+            return "<tr>" + "".join(f'<{tag} style="text-align:{s}">{c}</{tag}>' for s, c in pairs) + "</tr>"
+
+        return (
+            f'<div class="tex2jax_ignore"><p><b>{escape(self.title)}</b><br>{escape(self.subtitle)}</p>'
+            f"<ul>{''.join(f'<li>{escape(finding)}</li>' for finding in self.findings)}</ul>"
+            f'<table style="margin-left:0"><thead>{row(self.header, "th")}</thead>'
+            f"<tbody>{''.join(row(cells, 'td') for cells in self.rows)}</tbody></table>"
+            f'<p style="opacity:.7">{"<br>".join(map(escape, self.notes))}</p></div>'
+        )

@@ -1,0 +1,118 @@
+"""`simulate`: scenario -> random draws -> engine -> job table -> metrics."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from math import nan
+from typing import Literal
+
+import numpy as np
+import simpy
+from simpy.core import EmptySchedule
+
+from reference_impl.records import JobRecord
+from sim.analysis.metrics import METRICS, measure
+from sim.analysis.occupancy import Occupancy
+from sim.analysis.steady_state import drift, overload, warmup
+from sim.errors import InputError
+from sim.model import Design, Model, Server
+from sim.model.draws import Draws
+from sim.model.limits import MOST_REPLICATIONS, RECURSION, SIMPY, Work, estimate
+from sim.model.recursion import obstacle, run_recursion
+from sim.model.run import COLUMNS, Run, job_columns
+from sim.progress import progress_bar
+from sim.result import Result
+from sim.scenario import Scenario
+
+Engine = Literal["auto", "simpy"]
+EVENTS_BETWEEN_CHECKS = 50_000
+
+
+def simulate(
+    scenario: Scenario | str,
+    replications: int = 10,
+    engine: Engine = "auto",
+    *,
+    design: Callable[[Server], Design] | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """Run a scenario, a file or a bundled name several times, each time on other random numbers.
+
+    `engine="auto"` takes the recursion wherever it gives the same job table as SimPy. `design` is a
+    `sim.model.Design` of your own. A progress bar appears on long work, unless `progress` is False.
+    """
+    scenario = scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
+    if engine not in ("auto", "simpy"):
+        raise InputError(f'engine cannot be {engine!r}. Choose "auto" or "simpy".')
+    if not isinstance(replications, int | np.integer) or not 1 <= replications <= MOST_REPLICATIONS:
+        raise InputError(f"replications cannot be {replications!r}. Give from 1 to {MOST_REPLICATIONS:,}.")
+    if scenario.warmup and scenario.warmup >= scenario.horizon:
+        raise InputError("warmup leaves nothing of the log to measure. Make it shorter.")
+    work = estimate(scenario)
+    needs_simpy = engine == "simpy" or design is not None or obstacle(scenario) is not None
+    (SIMPY if needs_simpy else RECURSION).check(work, replications)
+
+    samples, drifts, unsteady = [], [], overload(scenario)
+    with progress_bar(scenario.name, replications, progress is not False) as report:
+        for number in range(replications):
+            draws = Draws(scenario, number)
+            occupancy = None if needs_simpy else _by_recursion(draws)
+            if occupancy is None:
+                SIMPY.check(work, replications)
+                occupancy = _by_simpy(draws, design, work, lambda share, n=number: report(n + share))  # type: ignore[misc]
+                engine = "simpy"
+            if number == 0:
+                first, since = occupancy.run, warmup(scenario, occupancy.run)
+            until = max(occupancy.end, scenario.horizon) if scenario.load_varies else scenario.horizon
+            samples.append(measure(occupancy, since, until))
+            drifts.append(drift(occupancy.run, since))
+            report(number + 1)
+            if not draws.is_random and design is None and not callable(scenario.polling.strategy):
+                samples *= replications  # nothing was drawn, so the others would be the same
+                break
+    if unsteady:
+        blanks = {name: nan for name, metric in METRICS.items() if metric.needs_steady_state}
+        samples = [sample | blanks for sample in samples]
+    used = "simpy" if engine == "simpy" else "recursion"
+    return Result(first, samples, scenario, used, since, unsteady, drifts, has_own_design=design is not None)
+
+
+def _by_recursion(draws: Draws) -> Occupancy | None:
+    """None if the heap may overflow: a crash needs events."""
+    occupancy = Occupancy(run_recursion(draws))
+    heap = draws.scenario.memory.heap
+    if heap is None or occupancy.all_bytes.peak(touching=True) <= heap:
+        return occupancy
+    return None
+
+
+def _by_simpy(
+    draws: Draws, design: Callable[[Server], Design] | None, work: Work, report: Callable[[float], None]
+) -> Occupancy:
+    env = simpy.Environment()
+    model = Model(env, draws.scenario, design, draws)
+    step = env.step
+    with suppress(EmptySchedule):  # as env.run(), with a look at the limits and the progress now and then
+        while True:
+            for _ in range(EVENTS_BETWEEN_CHECKS):
+                step()
+            SIMPY.check_jobs(len(model.jobs))
+            SIMPY.check_steps(sum(model.clients.threads.polls))
+            report(min(1.0, (len(model.jobs) - len(model.server.unsettled)) / max(work.jobs, 1.0)))
+    return Occupancy(model.record())
+
+
+def observe(record: Model | Iterable[JobRecord], workers: int | None = None, design: str = "async") -> Result:
+    """The same metrics and figures for a real container's jobs, or for a `Model` that you ran yourself.
+
+    For a container, `workers` is its pool size. Jobs that still wait or run are left out.
+    """
+    if isinstance(record, Model):
+        run = record.record()
+    else:
+        settled = sorted((job for job in record if job.outcome is not None), key=lambda job: job.submitted)
+        jobs = job_columns(settled, JobRecord.__slots__)
+        jobs["admitted"], jobs["service"] = jobs["submitted"], jobs["finished"] - jobs["started"]
+        jobs["result"], jobs["tries"] = np.zeros(len(settled)), np.ones(len(settled), COLUMNS["tries"])
+        run = Run(jobs, float(jobs["submitted"].max(initial=0.0)), design, workers)
+    occupancy = Occupancy(run)
+    return Result(run, [measure(occupancy, 0.0, max(run.horizon, occupancy.end))])
