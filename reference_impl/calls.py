@@ -1,0 +1,89 @@
+"""What the container knows about each thread: the call it is in, and on whose behalf.
+
+This is all that "managed" means. The container sets these thread-local values around every call, and
+each of its services reads them. A thread that a bean starts begins with none of them.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from reference_impl.definitions import Method
+from reference_impl.errors import UnmanagedThreadError
+from reference_impl.store import Session
+from reference_impl.transactions import Transaction
+
+if TYPE_CHECKING:
+    from reference_impl.instances import Instances
+    from reference_impl.jobs import Job
+
+
+class Call:
+    """A business method, a lifecycle callback, or (with no method) a client's own transaction."""
+
+    __slots__ = ("instance", "instances", "job", "method", "outer", "transaction")
+
+    def __init__(
+        self,
+        outer: "Call | None",
+        method: Method | None,
+        instances: "Instances | None",
+        job: "Job | None" = None,
+    ) -> None:
+        self.outer = outer  # the call that this thread was in before
+        self.method = method
+        self.instances = instances  # where its instance comes from
+        self.job = job  # set if the call is asynchronous
+        self.instance: object = None
+        self.transaction: Transaction | None = None
+
+    def enclosing(self) -> Iterator["Call"]:
+        call = self.outer
+        while call is not None:
+            yield call
+            call = call.outer
+
+
+class ThreadState(threading.local):
+    """One for each container. Every thread sees values of its own, starting from these."""
+
+    call: Call | None = None
+    caller = "anonymous"
+    client: int | None = None  # its number in the job table, once it has one
+
+    def require(self, service: str) -> Call:
+        """The current call, without which `service` cannot work."""
+        call = self.call
+        if call is None:
+            raise UnmanagedThreadError(
+                f"{service} was used on thread {threading.current_thread().name!r}, which is not in a call "
+                "that the container manages, so it has no transaction, no caller and no bean to act for. A "
+                "bean should not start threads: move the work to an @asynchronous method or a "
+                "@message_driven bean. A client can use `with container.transaction():`."
+            )
+        return call
+
+    def session(self, service: str) -> Session | None:
+        """The current transaction's session, or None if the call runs without a transaction."""
+        transaction = self.require(service).transaction
+        return None if transaction is None else transaction.session
+
+    @contextmanager
+    def inside(self, call: Call, transaction: Transaction | None) -> Iterator[None]:
+        """Manage this thread for a block that is no business method. Any exception rolls it back."""
+        call.transaction = transaction
+        try:
+            self.call = call
+            yield
+        except BaseException:
+            if transaction is not None:
+                transaction.rollback_only = True
+            raise
+        finally:
+            call.transaction = None
+            try:
+                if transaction is not None:
+                    transaction.complete()
+            finally:
+                self.call = call.outer

@@ -1,0 +1,62 @@
+"""From a list of classes to checked definitions, and from a schema to tables."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+
+from reference_impl.beans import Bean
+from reference_impl.checks import check
+from reference_impl.definitions import BeanDefinition, define
+from reference_impl.errors import DeploymentError
+from reference_impl.messaging import Messaging, MessagingError
+from reference_impl.store import Session, Store
+
+Paths = Iterable[str | os.PathLike[str]]
+
+
+def definitions_of(classes: Iterable[type], descriptors: Paths) -> list[BeanDefinition]:
+    definitions: dict[str, BeanDefinition] = {}
+    for definition in map(define, classes):
+        if definition.name in definitions:
+            raise DeploymentError(
+                f"Two beans are named {definition.name}. Pass each class once, "
+                f"or rename one with @{definition.kind.replace('-', '_')}(name=...)."
+            )
+        definitions[definition.name] = definition
+    for definition in definitions.values():
+        check(definition)
+    return list(definitions.values())
+
+
+def listen(bean: Bean, messaging: Messaging) -> None:
+    definition = bean.definition
+    options = dict(definition.options)
+    destination = options.pop("destination")
+    try:
+        messaging.listen(destination, bean.deliver, definition.name, **options)
+    except MessagingError as error:
+        raise DeploymentError(f"{definition.name} cannot listen. {error}") from None
+
+
+def create_tables(store: Store, schema: str) -> None:
+    """Run all of the schema's statements, or none."""
+    with Session(store) as session:
+        for statement in _statements(schema):
+            try:
+                session.execute(statement)
+            except sqlite3.Error as error:
+                raise DeploymentError(
+                    f"The schema's statement {statement.strip()!r} failed: {error}. The schema runs at every "
+                    "start, so write `create table if not exists` for a store that is kept."
+                ) from None
+
+
+def _statements(script: str) -> Iterator[str]:
+    statement = ""
+    for piece in script.split(";"):  # not every semicolon ends a statement: triggers and strings hold some
+        statement += piece + ";"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
+    if statement:
+        yield statement[:-1]

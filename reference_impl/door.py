@@ -1,0 +1,35 @@
+"""Lets a closing container turn new clients away, and wait for those that are in a synchronous call."""
+
+import threading
+
+from reference_impl.errors import RejectedError
+from reference_impl.locks import Signal
+
+
+class Door:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()  # guards the fields below
+        self._inside = 0
+        self._shut = False
+        self._empty: Signal | None = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._shut:
+                raise RejectedError("The call was rejected: the container is closed. Make a new Container.")
+            self._inside += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside and self._empty is not None:
+                self._empty.wake()
+
+    def shut(self) -> None:
+        """Return once the last client has left. One thread at a time may call this."""
+        with self._lock:
+            self._shut = True
+            if not self._inside:
+                return
+            self._empty = empty = Signal()
+        empty.wait()

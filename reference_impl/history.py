@@ -1,0 +1,74 @@
+"""The container's job table, in the simulator's format."""
+
+import copy
+import threading
+import time
+from collections import deque
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+from reference_impl.calls import ThreadState
+from reference_impl.records import OUTCOMES, JobRecord, Outcome
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class History:
+    """Keeps the latest `limit` records, so that memory stays flat. The totals count every job."""
+
+    def __init__(self, limit: int | None, here: ThreadState) -> None:
+        self._here = here
+        self._start = time.monotonic()
+        self.lock = (
+            threading.Lock()
+        )  # guards the fields below; the pool shares it, and so takes one lock a step
+        self._records: deque[JobRecord] = deque(maxlen=limit)
+        self._clients = 0
+        self.submitted = 0
+        self.totals = dict.fromkeys(OUTCOMES, 0)
+
+    def now(self) -> float:
+        """Seconds since the container started."""
+        return time.monotonic() - self._start
+
+    def open(self, payload: float) -> JobRecord:
+        """Add a row for a job that this thread submits now. Hold the lock."""
+        client = self._here.client
+        if client is None:
+            client = self._here.client = self._clients
+            self._clients += 1
+        record = JobRecord(self.submitted, client, time.monotonic() - self._start)
+        record.payload = payload
+        self.submitted += 1
+        self._records.append(record)
+        return record
+
+    def settle(self, record: JobRecord, outcome: Outcome) -> None:
+        """Give a job its outcome. Hold the lock."""
+        record.finished = time.monotonic() - self._start
+        record.outcome = outcome
+        self.totals[outcome] += 1
+
+    def open_message(self, payload: float) -> JobRecord:
+        with self.lock:
+            return self.open(payload)
+
+    def settle_message(self, record: JobRecord, outcome: Outcome) -> None:
+        with self.lock:
+            self.settle(record, outcome)
+
+    def records(self) -> list[JobRecord]:
+        with self.lock:
+            records = list(self._records)
+        return [copy.copy(record) for record in records]
+
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        records = self.records()
+        columns = {
+            field.name: [getattr(record, field.name) for record in records] for field in fields(JobRecord)
+        }
+        numeric = {field.name: field.type for field in fields(JobRecord) if field.name != "outcome"}
+        return pd.DataFrame(columns).astype({**numeric, "outcome": pd.CategoricalDtype(list(OUTCOMES))})

@@ -1,0 +1,73 @@
+"""The lock in front of a singleton or a stateful instance, and the signal that all waiting is built on."""
+
+import threading
+from collections import deque
+
+
+class Signal:
+    """Lets one thread sleep until another wakes it. A wake-up that comes first is not lost."""
+
+    __slots__ = ("_asleep",)
+
+    def __init__(self) -> None:
+        self._asleep = threading.Lock()
+        self._asleep.acquire()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        if timeout is None or timeout >= threading.TIMEOUT_MAX:
+            return self._asleep.acquire()
+        return self._asleep.acquire(timeout=timeout)
+
+    def wake(self) -> None:
+        self._asleep.release()
+
+
+class ReadWriteLock:
+    """Readers share it and a writer has it alone. Threads get it in order of arrival, so none starves.
+
+    Whoever releases it passes it on to the next in line, so a newcomer cannot slip in between.
+    """
+
+    def __init__(self) -> None:
+        self._guard = threading.Lock()  # guards the three fields below
+        self._holders = 0
+        self._exclusive = False  # whether the holder, if there is one, is a writer
+        self._line: deque[tuple[bool, Signal]] = deque()
+
+    def acquire(self, write: bool, timeout: float | None) -> bool:
+        with self._guard:
+            if not self._line and self._take(write):
+                return True
+            place = (write, Signal())
+            self._line.append(place)
+        try:
+            return place[1].wait(timeout) or not self._leave(place)
+        except KeyboardInterrupt:
+            if not self._leave(place):
+                self.release()
+            raise
+
+    def release(self) -> None:
+        with self._guard:
+            self._holders -= 1
+            self._pass_on()
+
+    def _leave(self, place: tuple[bool, Signal]) -> bool:
+        """Give up waiting. False means that the lock came at the last moment, and is now held."""
+        with self._guard:
+            if place not in self._line:
+                return False
+            self._line.remove(place)
+            self._pass_on()  # readers may have been waiting only because this writer was ahead of them
+            return True
+
+    def _take(self, write: bool) -> bool:
+        if self._holders and (write or self._exclusive):
+            return False
+        self._holders += 1
+        self._exclusive = write
+        return True
+
+    def _pass_on(self) -> None:
+        while self._line and self._take(self._line[0][0]):
+            self._line.popleft()[1].wake()

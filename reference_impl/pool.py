@@ -1,0 +1,371 @@
+"""The worker pool that runs asynchronous calls.
+
+Guarantees:
+- Every job gets exactly one outcome: completed, failed, rejected or cancelled.
+- Waiting jobs start in order of arrival, spilled or not, and blocked callers get in in order of arrival.
+- A worker is free again before its job's Future is done, so a client that saw the result finds room.
+
+One lock guards all state. Whoever changes it also does what follows from the change: a worker that frees
+a place lets the first blocked caller's job in. So no thread wakes up to find its turn taken.
+"""
+
+import atexit
+import threading
+from collections import OrderedDict, deque
+from dataclasses import dataclass
+
+from reference_impl.admission import Admission, PoolSettings, admit
+from reference_impl.errors import RejectedError, log, summary
+from reference_impl.history import History
+from reference_impl.jobs import Job
+from reference_impl.locks import Signal
+from reference_impl.payloads import payload_of
+from reference_impl.records import NO_WORKER, Outcome
+from reference_impl.spill import Spilled
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The pool at one moment. The last four totals include messages, and count from the start."""
+
+    workers: int
+    busy: int  # workers that have a job
+    queued: int  # jobs in the queue, spilled ones included
+    spilled: int
+    blocked: int  # callers waiting for a place
+    bytes_waiting: float  # in memory, for queued jobs and blocked callers
+    bytes_running: float
+    submitted: int
+    completed: int
+    failed: int
+    rejected: int
+    cancelled: int
+
+
+class Worker:
+    __slots__ = ("job", "may_retire", "number", "signal")
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self.job: Job | None = None
+        self.may_retire = False
+        self.signal = Signal()
+
+
+class Pool:
+    def __init__(self, settings: PoolSettings, history: History) -> None:
+        self.settings = settings
+        self.history = history
+        self.cancelling = False  # closing, and running jobs are asked to stop
+        self._lock = history.lock
+        self._closing = False  # only calls from inside the container get in
+        self._stopped = False  # nothing gets in
+        self._workers = 0
+        self._started = 0
+        self._threads: list[threading.Thread] = []
+        self._idle: deque[Worker] = deque()  # longest idle first
+        self._queue: OrderedDict[Job, None] = (
+            OrderedDict()
+        )  # a deque from whose middle a job can leave at once
+        self._spilled = 0  # jobs in the queue that take no place
+        self._blocked: OrderedDict[Job, Signal] = OrderedDict()
+        self._unfinished = 0
+        self._watchers: list[Signal] = []  # threads waiting for `_unfinished` to reach 0
+        self._bytes_waiting: float = 0
+        self._bytes_running: float = 0
+        atexit.unregister(_drain_at_exit)  # registering anew puts it before the clean-up of temporary files
+        atexit.register(_drain_at_exit)
+
+    # The caller's side
+
+    def submit(self, job: Job, from_inside: bool) -> None:
+        payload = payload_of((*job.args, *job.kwargs.values()) if job.kwargs else job.args)
+        with self._lock:
+            job.record = self.history.open(payload)
+            self._unfinished += 1
+            if self._stopped or self.cancelling or (self._closing and not from_inside):
+                raise self._rejection(job, "the container is closed. Make a new Container")
+            if self._place(job):
+                return
+            overflow = self.settings.overflow
+            if overflow == "reject":
+                raise self._rejection(job, self._full("Try again later, or raise pool_size or queue"))
+            if overflow == "block":
+                signal = self._blocked[job] = Signal()
+                self._bytes_waiting += payload
+            elif overflow == "caller-runs":
+                self._dispatch(job, NO_WORKER)
+        if overflow == "block":
+            self._wait_for_place(job, signal)
+        elif overflow == "caller-runs":
+            self._run_in_caller(job)
+        else:
+            self._spill(job)
+
+    def cancel(self, job: Job) -> bool:
+        """Take a job out of the queue. True if it will never run."""
+        with self._lock:
+            if job not in self._queue:
+                return job.record.outcome == "cancelled"
+            self._dequeue(job)
+            self._settle(job, "cancelled")
+            self._unblock()
+        _announce_cancelled(job)
+        return True
+
+    def _wait_for_place(self, job: Job, signal: Signal) -> None:
+        try:
+            if signal.wait(self.settings.block_timeout) and job.record.outcome != "rejected":
+                return
+        except KeyboardInterrupt:
+            self._give_up(job)
+            raise
+        if self._give_up(job):
+            why = self._full(f"No place came free in {self.settings.block_timeout} s")
+            raise RejectedError(
+                f"{job.name} was rejected: {'the container closed' if self.cancelling else why}."
+            )
+
+    def _give_up(self, job: Job) -> bool:
+        """Stop waiting for a place. False means that one came at the last moment."""
+        with self._lock:
+            if job in self._blocked:
+                self._turn_away(job)
+            return job.record.outcome == "rejected"
+
+    def _run_in_caller(self, job: Job) -> None:
+        job.run()
+        error = job.error
+        with self._lock:
+            self._finish(job)
+        job.announce()
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+
+    def _spill(self, job: Job) -> None:
+        try:
+            spilled = Spilled(job.args, job.kwargs)  # slow, so the lock is not held
+        except BaseException as error:
+            with self._lock:
+                why = f"Spilling it failed with {summary(error)}. Pass arguments that pickle can write"
+                rejection = self._rejection(job, self._full(why))
+            if isinstance(error, Exception):
+                raise rejection from error
+            raise
+        in_memory = True
+        try:
+            with self._lock:
+                if self.cancelling:
+                    raise self._rejection(job, "the container closed")
+                if not self._place(job):  # the pool may have run empty in the meantime
+                    job.drop_arguments()
+                    job.spilled, job.record.spilled, in_memory = spilled, True, False
+                    self._queue[job] = None
+                    self._spilled += 1
+        finally:
+            if in_memory:
+                spilled.delete()
+
+    # The worker's side
+
+    def _work(self, worker: Worker) -> None:
+        while self._run_next(worker) or self._wait_for_job(worker):
+            pass
+
+    def _run_next(self, worker: Worker) -> bool:
+        """Run the worker's job. True if it has gone straight on to another."""
+        job = worker.job
+        assert job is not None
+        job.run()
+        with self._lock:
+            self._finish(job)
+            goes_on = bool(self._queue)
+            if goes_on:
+                worker.job = following = next(iter(self._queue))
+                self._dequeue(following)
+                self._dispatch(following, worker.number)
+            else:
+                worker.job, worker.may_retire = None, self._workers > self.settings.size
+                self._idle.append(worker)
+            if self._blocked:
+                self._unblock()
+        try:
+            job.announce()
+        except BaseException:  # a callback's SystemExit, say; the worker may already owe the next job
+            log.exception("Announcing the outcome of %s failed", job.name)
+        return goes_on
+
+    def _wait_for_job(self, worker: Worker) -> bool:
+        """False if the worker is to leave: idle for too long, or the pool has stopped."""
+        if not worker.signal.wait(self.settings.keep_alive if worker.may_retire else None):
+            with self._lock:
+                if worker in self._idle and self._workers > self.settings.size:
+                    self._idle.remove(worker)
+                    self._workers -= 1
+                    return False
+            worker.signal.wait()
+        return worker.job is not None
+
+    # Steps that need the lock held
+
+    def _place(self, job: Job) -> bool:
+        """Give a job a worker or a place in the queue, if the admission rule finds one."""
+        admission = admit(self.settings, self._workers, len(self._idle), len(self._queue) - self._spilled)
+        if admission is Admission.QUEUE:
+            self._queue[job] = None
+            self._bytes_waiting += job.record.payload
+        elif admission is Admission.IDLE_WORKER:
+            worker = self._idle.popleft()
+            worker.job = job
+            self._dispatch(job, worker.number)
+            worker.signal.wake()
+        elif admission is Admission.NEW_WORKER:
+            self._start_worker(job)
+        return admission is not Admission.OVERFLOW
+
+    def _start_worker(self, job: Job) -> None:
+        worker = Worker(self._started)
+        worker.job = job
+        thread = threading.Thread(
+            target=self._work, args=(worker,), name=f"worker-{worker.number}", daemon=True
+        )
+        vars(thread)["beanlab_pool"] = self
+        if len(self._threads) > self._workers:  # some have retired
+            self._threads = [thread for thread in self._threads if thread.is_alive()]
+        self._dispatch(job, worker.number)
+        self._threads.append(thread)
+        self._workers += 1
+        self._started += 1
+        try:
+            thread.start()
+        except RuntimeError as error:  # the system has no more threads
+            self._threads.pop()
+            self._workers -= 1
+            self._bytes_running -= job.record.payload
+            job.record.started, job.record.worker, job.record.attempts = float("nan"), NO_WORKER, 0
+            raise self._rejection(job, f"no worker could be started ({error}). Lower pool_size") from error
+
+    def _dispatch(self, job: Job, worker: int) -> None:
+        record = job.record
+        record.started, record.worker, record.attempts = self.history.now(), worker, 1
+        self._bytes_running += record.payload
+
+    def _dequeue(self, job: Job) -> None:
+        del self._queue[job]
+        if job.spilled is None:
+            self._bytes_waiting -= job.record.payload
+        else:
+            self._spilled -= 1
+
+    def _unblock(self) -> None:
+        while self._blocked and self._place(job := next(iter(self._blocked))):
+            self._bytes_waiting -= job.record.payload
+            self._blocked.pop(job).wake()
+
+    def _turn_away(self, job: Job) -> None:
+        self._bytes_waiting -= job.record.payload
+        self._settle(job, "rejected")
+        self._blocked.pop(job).wake()
+
+    def _finish(self, job: Job) -> None:
+        self._bytes_running -= job.record.payload
+        self._settle(job, "completed" if job.error is None else "failed")
+
+    def _settle(self, job: Job, outcome: Outcome) -> None:
+        self.history.settle(job.record, outcome)
+        if outcome == "rejected":
+            job.record.noticed, job.future = job.record.finished, None
+        self._unfinished -= 1
+        while self._watchers and not self._unfinished:
+            self._watchers.pop().wake()
+
+    def _rejection(self, job: Job, why: str) -> RejectedError:
+        self._settle(job, "rejected")
+        return RejectedError(f"{job.name} was rejected: {why}.")
+
+    def _full(self, advice: str) -> str:
+        return (
+            f"all {self._workers} workers are busy and all {self.settings.queue} queue places are taken. "
+            f"{advice}"
+        )
+
+    # Watching and closing
+
+    def counts(self) -> Counts:
+        with self._lock:
+            totals = self.history.totals
+            return Counts(
+                workers=self._workers,
+                busy=self._workers - len(self._idle),
+                queued=len(self._queue),
+                spilled=self._spilled,
+                blocked=len(self._blocked),
+                bytes_waiting=self._bytes_waiting,
+                bytes_running=self._bytes_running,
+                submitted=self.history.submitted,
+                completed=totals["completed"],
+                failed=totals["failed"],
+                rejected=totals["rejected"],
+                cancelled=totals["cancelled"],
+            )
+
+    def owns_current_thread(self) -> bool:
+        return vars(threading.current_thread()).get("beanlab_pool") is self
+
+    def wait_until_idle(self, timeout: float | None = None) -> bool:
+        with self._lock:
+            if not self._unfinished:
+                return True
+            self._watchers.append(signal := Signal())
+        if signal.wait(timeout):
+            return True
+        with self._lock:
+            if timed_out := signal in self._watchers:
+                self._watchers.remove(signal)
+            return not timed_out
+
+    def shut(self, drain: bool) -> None:
+        """Take no more calls from clients. Without `drain`, take none at all, and cancel what waits."""
+        with self._lock:
+            self._closing = True
+            if drain:
+                return
+            self.cancelling = True
+            for job in list(self._blocked):
+                self._turn_away(job)
+            cancelled = list(self._queue)
+            for job in cancelled:
+                self._dequeue(job)
+                self._settle(job, "cancelled")
+        if unseen := sum(job.future is None for job in cancelled):
+            log.warning("Closing the container cancelled %d fire-and-forget calls", unseen)
+        for job in cancelled:
+            _announce_cancelled(job)
+
+    def stop(self) -> None:
+        """Wait for the last job, then end every worker."""
+        while True:
+            with self._lock:
+                if not self._unfinished:  # so every worker is idle
+                    self._stopped = True
+                    self._workers = 0
+                    while self._idle:
+                        self._idle.pop().signal.wake()
+                    break
+            self.wait_until_idle()
+        for thread in self._threads:
+            thread.join()
+
+
+def _announce_cancelled(job: Job) -> None:
+    future, job.future = job.future, None
+    job.drop_arguments()
+    if future is not None:
+        future.announce_cancelled()
+
+
+def _drain_at_exit() -> None:
+    """Workers are daemon threads, so that a forgotten container cannot keep Python alive. Their jobs can."""
+    for thread in threading.enumerate():
+        if (pool := vars(thread).get("beanlab_pool")) is not None and not pool.cancelling:
+            pool.wait_until_idle()
