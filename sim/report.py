@@ -63,3 +63,19 @@ class Report:
             f"<tbody>{''.join(row(cells, 'td') for cells in self.rows)}</tbody></table>"
             f'<p style="opacity:.7">{"<br>".join(map(escape, self.notes))}</p></div>'
         )
+
+
+class Reported:
+    """Makes a result show its `report` in a terminal, in a notebook and in `print`."""
+
+    def report(self) -> Report:
+        raise NotImplementedError
+
+    def __rich__(self) -> "RenderableType":
+        return self.report().for_terminal()
+
+    def _repr_html_(self) -> str:
+        return self.report().as_html()
+
+    def __repr__(self) -> str:
+        return self.report().as_text()

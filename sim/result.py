@@ -13,7 +13,7 @@ from sim.analysis.formulas import Formula, formula_for
 from sim.analysis.intervals import Interval, interval
 from sim.analysis.metrics import METRICS, format_metric
 from sim.model.run import Crash, Run
-from sim.report import Report
+from sim.report import Report, Reported
 from sim.scenario import Scenario
 from sim.scenario.units import format_time
 
@@ -26,7 +26,7 @@ _ALWAYS_SHOWN = {"submitted", "completed", "wait_mean", "wait_p95"}  # the other
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Reported):
     run: Run  # the first replication
     measured: list[dict[str, float]]  # every replication's metrics
     scenario: Scenario | None = None
@@ -132,8 +132,7 @@ class Result:
             "notes": self.notes,
         }
 
-    @property
-    def _report(self) -> Report:
+    def report(self) -> Report:
         exact = self.formula.values if self.formula else {}
         header = ["", "estimate", "95% interval", *([self.formula.name] if self.formula else []), "metric"]
         rows = []
@@ -145,19 +144,15 @@ class Result:
                 rows.append([METRICS[name].label, format_metric(name, mean), bounds, *formula, name])
         if (scenario := self.scenario) is None:
             return Report("Observed run", "", self.findings, header, rows, [], aside=True)
-        title = f"{scenario.name}: {scenario.title}" if scenario.title else scenario.name
         dropped = f"The first {format_time(self.warmup)} are left out as warm-up. " if self.warmup else ""
         count = f"{len(self.measured):,} replication{'s' * (len(self.measured) > 1)}"
         method = f"{count} of {format_time(scenario.horizon)}, seed {scenario.seed}. {dropped}Engine: {self.engine}."
         return Report(
-            title, describe(scenario), self.findings, header, rows, [*self.notes, method], aside=True
+            scenario.heading,
+            describe(scenario),
+            self.findings,
+            header,
+            rows,
+            [*self.notes, method],
+            aside=True,
         )
-
-    def __rich__(self) -> Any:
-        return self._report.for_terminal()
-
-    def _repr_html_(self) -> str:
-        return self._report.as_html()
-
-    def __repr__(self) -> str:
-        return self._report.as_text()

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from reference_impl.records import NO_WORKER
 from sim.analysis.intervals import Interval
 from sim.analysis.metrics import format_metric
 from sim.model.run import Run
 from sim.scenario import Scenario
-from sim.scenario.units import format_number, format_size, format_time
+from sim.scenario.units import format_number, format_share, format_size, format_time
 
 SATURATED = 0.95
 CRASHES_NAMED = 3
@@ -20,7 +21,7 @@ def describe(scenario: Scenario) -> str:
     else:
         assert scenario.arrivals is not None
         rate = scenario.arrivals.constant_rate
-        load = "A changing load" if rate is None else f"{format_number(rate)} jobs a second"
+        load = "A changing load" if rate is None else f"Arrivals at {format_number(rate)}/s"
         load += " with bursts" if scenario.arrivals.bursts else ""
     pool = scenario.pool
     queue = "an unbounded queue" if pool.queue is None else f"{pool.queue:,} waiting places ({pool.overflow})"
@@ -108,6 +109,14 @@ class Findings:
     def _losses(self) -> Iterator[str]:
         if self.mean["rejected_share"] > 0:
             yield f"{self.shown['rejected_share']} of the jobs are rejected."
+        jobs = self.run.jobs
+        overflowed = {
+            "are run by their callers": (jobs["worker"] == NO_WORKER) & (jobs["started"] >= 0),
+            "are spilled to disk": jobs["spilled"] & (self.run.design == "async"),
+        }
+        for fate, flags in overflowed.items():
+            if flags.any():
+                yield f"In the first replication, {format_share(float(flags.mean()))} of the jobs {fate}."
         if self.mean["cancelled_share"] > 0:
             yield f"{self.shown['cancelled_share']} of the jobs are cancelled while they wait."
         if self.mean["results_missed"] > 0:

@@ -75,5 +75,6 @@ def new_figure(
 
 def mark_limit(panel: Axes, level: float, label: str) -> None:
     """A dashed line across the panel, named at its right end."""
+    panel.set_ylim(top=max(panel.get_ylim()[1], 1.1 * level))
     panel.axhline(level, color=INK, linestyle="--", linewidth=1.2)
     panel.annotate(label, (1, level), (4, 0), panel.get_yaxis_transform(), "offset points", va="center")

@@ -111,6 +111,10 @@ class Scenario(Table):
     def name(self) -> str:
         return self._name
 
+    @property
+    def heading(self) -> str:
+        return f"{self.name}: {self.title}" if self.title else self.name
+
     def to_dict(self) -> dict[str, Any]:
         """The keys as they were written, fit for JSON. Objects of your own appear by their repr."""
         tables: dict[str, Any] = json.loads(json.dumps(self._written, default=_describe))

@@ -36,7 +36,7 @@ _SIZE_UNITS = {
     }.items()
     for name in names.split()
 }
-_TERM = re.compile(r"\s*(-?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d{1,3})?)\s*([^\W\d]*|%)\s*")
+_TERM = re.compile(r"\s*(-?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d{1,3})?)\s*(%|[^\W\d]*)\s*")
 _LONGEST_TEXT = 100
 _LARGEST = 1e15  # far above real use, and small enough that sums of whole bytes stay exact
 
