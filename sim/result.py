@@ -146,7 +146,8 @@ class Result(Reported):
             return Report("Observed run", "", self.findings, header, rows, [], aside=True)
         dropped = f"The first {format_time(self.warmup)} are left out as warm-up. " if self.warmup else ""
         count = f"{len(self.measured):,} replication{'s' * (len(self.measured) > 1)}"
-        method = f"{count} of {format_time(scenario.horizon)}, seed {scenario.seed}. {dropped}Engine: {self.engine}."
+        length = format_time(scenario.horizon)
+        method = f"{count} of {length}, seed {scenario.seed}. {dropped}Engine: {self.engine}."
         return Report(
             scenario.heading,
             describe(scenario),

@@ -24,7 +24,7 @@ from sim.result import Result
 from sim.scenario import Scenario
 
 Engine = Literal["auto", "simpy"]
-EVENTS_BETWEEN_CHECKS = 50_000
+EVENTS_BETWEEN_CHECKS = 10_000
 
 
 def simulate(
@@ -33,12 +33,13 @@ def simulate(
     engine: Engine = "auto",
     *,
     design: Callable[[Server], Design] | None = None,
-    progress: bool | None = None,
+    progress: bool | Callable[[float], None] | None = None,
 ) -> Result:
     """Run a scenario, a file or a bundled name several times, each time on other random numbers.
 
     `engine="auto"` takes the recursion wherever it gives the same job table as SimPy. `design` is a
-    `sim.model.Design` of your own. A progress bar appears on long work, unless `progress` is False.
+    `sim.model.Design` of your own. A progress bar appears on long work, unless `progress` is False, or
+    a function to call instead with the number of replications done.
     """
     scenario = scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
     if engine not in ("auto", "simpy"):
@@ -52,7 +53,8 @@ def simulate(
     (SIMPY if needs_simpy else RECURSION).check(work, replications)
 
     samples, drifts, unsteady = [], [], overload(scenario)
-    with progress_bar(scenario.name, replications, progress is not False) as report:
+    with progress_bar(scenario.name, replications, progress is not False) as bar:
+        report = progress if callable(progress) else bar
         for number in range(replications):
             draws = Draws(scenario, number)
             occupancy = None if needs_simpy else _by_recursion(draws)

@@ -1,5 +1,7 @@
 """The three designs side by side."""
 
+from operator import attrgetter
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -16,21 +18,24 @@ BARS = ("response_p95", "lost", "rejected", "repeated")
 
 @styled
 def comparison(runs: dict[str, Run], estimates: dict[str, dict[str, Interval]], title: str) -> Figure:
-    figure, (placeholder,) = new_figure(title, size=(11, 7))
+    figure, (placeholder,) = new_figure(title, size=(11, 6.5))
     placeholder.remove()
     upper, lower = figure.subfigures(2, 1, height_ratios=[3, 2])
-    threads, memory = upper.subplots(1, 2)
+    threads, _, memory = panels = upper.subplots(1, 3)
     occupancies = {name: Occupancy(run) for name, run in runs.items()}
     end = max(max(each.end, each.run.horizon) for each in occupancies.values()) or 1.0
     unit, length = time_unit(end)
     size_name, size = size_unit(max(each.all_bytes.peak() for each in occupancies.values()))
 
-    for panel, heading, scale in ((threads, "running jobs", 1.0), (memory, f"memory ({size_name})", size)):
-        for width, (name, each) in zip((2.2, 4.0, 1.8), occupancies.items(), strict=True):
-            times, (heights,) = levels([each.running if panel is threads else each.all_bytes], end)
-            panel.step(
-                times / length, heights / scale, where="post", color=COLOURS[name], lw=width, label=name
-            )
+    curves = {
+        "running jobs": (attrgetter("running"), 1.0),
+        "waiting jobs": (attrgetter("waiting"), 1.0),
+        f"memory ({size_name})": (attrgetter("all_bytes"), size),
+    }
+    for panel, (heading, (spans, scale)) in zip(panels, curves.items(), strict=True):
+        for width, (name, each) in zip((2.2, 3.6, 1.8), occupancies.items(), strict=True):
+            times, (heights,) = levels([spans(each)], end)
+            panel.step(times / length, heights / scale, where="post", c=COLOURS[name], lw=width, label=name)
         panel.set(title=heading, xlabel=f"time ({unit})", xlim=(0, end / length), ylim=(0, None))
         for crashes in {tuple(run.crashes) for run in runs.values()}:
             mark_crashes(panel, crashes, length)

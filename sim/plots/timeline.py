@@ -32,9 +32,9 @@ def timeline(run: Run, start: float | str, end: float | str | None) -> Figure:
     shown = shown[np.argsort(jobs["started"][shown], kind="stable")]
     number, admitted, started, finished, lanes, outcome = (jobs[name][shown] for name in names)
     if run.workers is None:
-        lanes = _pack(started, finished)
+        lanes = pack_lanes(started, finished)
     elif (by_caller := lanes == NO_WORKER).any():
-        lanes[by_caller] = -1 - _pack(started[by_caller], finished[by_caller])
+        lanes[by_caller] = -1 - pack_lanes(started[by_caller], finished[by_caller])
 
     kinds = {
         "started at once": (COLOURS[run.design], (outcome == COMPLETED) & (started <= admitted)),
@@ -43,7 +43,8 @@ def timeline(run: Run, start: float | str, end: float | str | None) -> Figure:
     }
     top, bottom = lanes.min(initial=0), lanes.max(initial=0)
     waited = np.count_nonzero(started > admitted)
-    title = f"Of the {len(shown):,} jobs from {format_time(since)} to {format_time(until)}, {waited:,} had to wait"
+    when = f"from {format_time(since)} to {format_time(until)}"
+    title = f"Of the {len(shown):,} jobs {when}, {waited:,} had to wait"
     figure, (panel,) = new_figure(title, size=(10, float(np.clip(2.2 + 0.27 * (bottom - top), 3, 8))))
     unit, length = time_unit(until)
     corners = np.array(
@@ -93,7 +94,7 @@ def _window(
     return since, until
 
 
-def _pack(starts: Floats, ends: Floats) -> NDArray[np.int32]:
+def pack_lanes(starts: Floats, ends: Floats) -> NDArray[np.int32]:
     """Threads that live for one job each: draw every one in the first row that is free."""
     lanes = np.empty(len(starts), np.int32)
     taken: list[tuple[float, int]] = []

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
 
 from reference_impl.admission import SERVERS, Overflow, PoolSettings
+from reference_impl.messaging.listeners import DeliverySettings
 from sim.scenario.distributions import ZERO, Sizes, Times
 from sim.scenario.logs import Log
 from sim.scenario.table import Choice, Count, Table, plain, plain_key
@@ -113,11 +114,9 @@ class Pool(Table):
 
     @model_validator(mode="after")
     def _max_is_the_larger(self) -> Self:
-        if "max_size" in self.model_fields_set and (self.max_size or self.size) < self.size:
-            if self.server is None or self.max_size != SERVERS[self.server].max_size:
-                raise ValueError(
-                    f"max_size ({self.max_size}) is below size ({self.size}). Raise or remove it."
-                )
+        is_the_servers = self.server is not None and self.max_size == SERVERS[self.server].max_size
+        if (self.max_size or self.size) < self.size and not is_the_servers:
+            raise ValueError(f"max_size ({self.max_size}) is below size ({self.size}). Raise or remove it.")
         return self
 
     @property
@@ -178,8 +177,8 @@ class Queue(Table):
 
     listeners: Threads | None = None  # as many as pool.size
     send_cost: Seconds = 0.001  # the commit that puts a message on disk
-    max_deliveries: Annotated[Count, Field(ge=1, le=1000)] = 10
-    redelivery_delay: Seconds = 1.0
+    max_deliveries: Annotated[Count, Field(ge=1, le=1000)] = DeliverySettings.max_deliveries
+    redelivery_delay: Seconds = DeliverySettings.redelivery_delay
 
 
 class Rogue(Table):

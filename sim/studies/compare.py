@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from sim.plots.style import Figure
 
 DESIGNS = ("rogue", "queue", "async")
-COMPARED = ["wait_mean", "response_mean", "response_p95", "threads_peak", "memory_peak", "crashes", "submitted", "completed", "lost", "rejected", "failed", "cancelled", "repeated", "retried"]
+COMPARED = [
+    *("wait_mean", "response_mean", "response_p95", "threads_peak", "memory_peak", "crashes"),
+    *("submitted", "completed", "lost", "rejected", "failed", "cancelled", "repeated", "retried"),
+]
 _ONLY_IF_ANY = ("crashes", "failed", "cancelled", "retried")
 
 
@@ -56,7 +59,7 @@ class Comparison(Reported):
         lost = self._means("lost")
         if any(lost.values()):
             spared = " and ".join(name for name in DESIGNS if not lost[name])
-            yield f"Only {spared} loses no job in a crash. Jobs lost: {each('lost')}."
+            yield f"A crash loses no job of the {spared} design. Jobs lost: {each('lost')}."
         threads = self._means("threads_peak")
         if threads["rogue"] > threads["async"]:
             many, few = (format_metric("threads_peak", threads[name]) for name in ("rogue", "async"))

@@ -149,7 +149,7 @@ def test_a_message_survives_a_crash_and_runs_again(timeline):
     settings = {
         "design": "queue",
         "pool.size": 1,
-        "queue": {"send_cost": 1},
+        "queue": {"send_cost": 1, "redelivery_delay": 1},
         "crashes": {"at": 3, "restart": 5},
     }
     result = timeline([(0, 4), (1, 2)], settings | {"job.payload": 10})
@@ -169,6 +169,6 @@ def test_a_client_retries_what_was_lost_or_rejected(timeline):
 
 
 def test_informed_polling_does_not_know_the_drawn_time(timeline):
-    """All are polled at 10 s, the quick end of the usual; then every 2 s; past the mean, 10% later each time."""
+    """All are polled at 10 s, the quickest usual; then every 2 s; past the mean, 10% later each time."""
     result = timeline([(0, 10), (0, 30), (0, 20), (0, 20)], {"pool.size": 4, "polling.strategy": "informed"})
     check(result, noticed=[10, 22 * 1.1**4, 20, 20], polls=[1, 11, 6, 6])
