@@ -23,6 +23,10 @@ def definitions_of(classes: Iterable[type], descriptors: Paths) -> list[BeanDefi
                 f"or rename one with @{definition.kind.replace('-', '_')}(name=...)."
             )
         definitions[definition.name] = definition
+    if descriptors:
+        from reference_impl.descriptors import apply_descriptors, read_descriptors
+
+        apply_descriptors(read_descriptors(descriptors), definitions.values())
     for definition in definitions.values():
         check(definition)
     return list(definitions.values())
@@ -32,6 +36,13 @@ def listen(bean: Bean, messaging: Messaging) -> None:
     definition = bean.definition
     options = dict(definition.options)
     destination = options.pop("destination")
+    if destination is None:
+        raise DeploymentError(
+            f'{definition.name} has no queue to listen to. Write @message_driven("jms/Name"), '
+            "or give it a <jndi-name> in a descriptor."
+        )
+    destination = destination.removeprefix("java:comp/env/")
+    destination = definition.bindings.get(destination, destination)
     try:
         messaging.listen(destination, bean.deliver, definition.name, **options)
     except MessagingError as error:

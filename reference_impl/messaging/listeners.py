@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 # The container's part: run `on_message` in a transaction on this session, then commit or roll it back.
 Deliver = Callable[[Message, Session], None]
 
+MAX_LISTENERS = 10_000
+
 
 @dataclass(frozen=True)
 class DeliverySettings:
@@ -30,6 +32,10 @@ class DeliverySettings:
             value = getattr(self, name)
             if not isinstance(value, int) or value < 1:
                 raise MessagingError(f"{name}={value!r} is not possible. Give a whole number, at least 1.")
+        if self.listeners > MAX_LISTENERS:
+            raise MessagingError(
+                f"listeners={self.listeners} is too many threads. Give {MAX_LISTENERS} at most."
+            )
         delay = self.redelivery_delay
         if not isinstance(delay, int | float) or not 0 <= delay < math.inf:
             raise MessagingError(f"redelivery_delay={delay!r} is not possible. Give seconds, 0 or more.")

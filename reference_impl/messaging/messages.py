@@ -14,7 +14,7 @@ MAX_BODY = 16_000_000  # bytes, once encoded
 log = logging.getLogger("reference_impl.messaging")
 
 
-class MessagingError(Exception):
+class MessagingError(ValueError):
     """A message cannot be sent, or a queue or broker cannot be used as it was given."""
 
 
