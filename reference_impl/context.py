@@ -1,7 +1,8 @@
 """A bean's line to its container."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from functools import partial
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from reference_impl.calls import Call
 from reference_impl.errors import IllegalStateError
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from reference_impl.container import Container
     from reference_impl.instances import Instances
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -45,9 +47,19 @@ class SessionContext:
     def get_rollback_only(self) -> bool:
         return self._guaranteed_transaction("get_rollback_only").rollback_only
 
-    def after_commit(self, action: Callable[[], object]) -> None:
-        """Run `action` once this transaction has committed: the time to start a job that reads its rows."""
-        self._guaranteed_transaction("after_commit").after_commit(action)
+    def after_commit(self, action: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
+        """Make this call once the transaction has committed: the time to start a job that reads its rows.
+
+        If the transaction is the caller's, this instance may serve someone else by then. So pass another
+        bean's method and plain values, not a closure over `self`.
+        """
+        transaction = self._guaranteed_transaction("after_commit")
+        if not callable(action):
+            raise TypeError(
+                f"after_commit got {action!r}, so the call has been made already. "
+                "Write after_commit(bean.method, argument), not after_commit(bean.method(argument))."
+            )
+        transaction.after_commit(partial(action, *args, **kwargs))
 
     @overload
     def lookup(self, what: type[T], name: str | None = None) -> T: ...
