@@ -1,0 +1,116 @@
+"""How the dashboard keeps up with a moving slider.
+
+Most scenarios are simulated well within the time that the eye allows. One that is not gets a sketch
+first, which is labelled as one, and the real run after it. Both come from a thread of their own, so
+that the kernel goes on listening, and a run is dropped as soon as a slider makes it stale.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple
+
+from sim.errors import InputError
+from sim.model.limits import estimate
+from sim.model.recursion import obstacle
+from sim.result import Result
+from sim.scenario import Scenario
+from sim.scenario.units import format_time
+from sim.simulation import simulate
+
+REPLICATIONS = 10
+QUICK, PATIENT = 0.12, 2.0  # seconds to spend on the first answer, and on the replications of the last
+# Seconds for a job and for a poll on a laptop, roughly. They decide how much is run, never what comes out.
+SIMPY_COSTS, RECURSION_COSTS = (4e-5, 1.5e-6), (4e-7, 2e-8)
+
+
+class Take(NamedTuple):
+    scenario: Scenario
+    replications: int
+    caveat: str = ""  # how a sketch differs from what was asked for
+
+
+def takes(scenario: Scenario) -> list[Take]:
+    """The runs to show one after the other. The last is the scenario itself."""
+    cost = _cost(scenario)
+    last = Take(scenario, max(1, min(REPLICATIONS, int(PATIENT / cost))))
+    if cost * last.replications <= QUICK:
+        return [last]
+    first = Take(scenario, 1) if cost <= QUICK else _sketch(scenario)
+    return [last] if first is None else [first, last]
+
+
+def _cost(scenario: Scenario) -> float:
+    work = estimate(scenario)
+    may_crash = scenario.memory.heap is not None  # which only a run can tell, and which takes SimPy
+    job, poll = SIMPY_COSTS if may_crash or obstacle(scenario) else RECURSION_COSTS
+    return 1e-3 + job * work.jobs + poll * work.polls
+
+
+def _sketch(scenario: Scenario) -> Take | None:
+    """Fixed polls that cost nothing need no events. If that is not enough, cut the run short."""
+    caveats = []
+    with suppress(InputError):  # with free requests, time may not advance
+        if scenario.requests is not None and scenario.polling.strategy == "fixed":
+            free = scenario.replace({"requests": None})
+            if _cost(free) < _cost(scenario) / 2:
+                scenario, caveats = free, ["requests that cost nothing"]
+    if (cost := _cost(scenario)) > QUICK:
+        duration = scenario.horizon * QUICK / cost
+        changes: dict[str, object] = {"duration": duration, "warmup": None}
+        if scenario.arrivals is not None and scenario.arrivals.bursts:
+            bursts = [burst.model_dump() for burst in scenario.arrivals.bursts if burst.at < duration]
+            changes["arrivals.bursts"] = bursts
+        try:
+            scenario = scenario.replace(changes)
+        except InputError:  # no job comes that early
+            return None
+        caveats.append(f"only the first {format_time(duration)}")
+    return Take(scenario, 1, " and ".join(caveats))
+
+
+class _Stale(Exception):
+    """A slider has moved since this run began."""
+
+
+class Rehearsal:
+    """Does one piece of work at a time in the background, and only the newest."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "dashboard")
+        self._newest: object = None
+        self._pending: Future[None] | None = None
+
+    def start(self, work: Callable[[], None]) -> None:
+        self._newest = work
+        if self._pending is not None:
+            self._pending.cancel()
+        self._pending = self._thread.submit(work)
+
+    def then(self, work: Callable[[], None]) -> None:
+        """Do this once the newest work is done."""
+        self._pending = self._thread.submit(work)
+
+    def wait(self) -> None:
+        if self._pending is not None:
+            self._pending.result()
+
+    def stop(self) -> None:
+        self._newest = None
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def results(self, planned: list[Take]) -> Iterator[tuple[Take, Result]]:
+        """A first take gets its due even if stale, or nothing would move while a slider is dragged."""
+        mine, grace = self._newest, time.monotonic() + QUICK
+
+        def check(_: float) -> None:
+            if self._newest is not mine and time.monotonic() > grace:
+                raise _Stale
+
+        with suppress(_Stale):
+            for take in planned:
+                yield take, simulate(take.scenario, take.replications, progress=check)
+                if self._newest is not mine:
+                    return
+                grace = 0.0
