@@ -151,16 +151,20 @@ def _requests(occupancy: Occupancy, since: float, until: float) -> dict[str, flo
 
 
 def _summarize(values: Floats, *levels: float) -> list[float]:
-    """The mean and these quantiles, NaN left out. It sorts `values` in place."""
-    if np.isnan(values.sum()):
+    """The mean and these quantiles, as `np.nanquantile` gives them. It reorders `values`."""
+    if np.isnan(total := values.sum()):
         values = values[~np.isnan(values)]
+        total = values.sum()
     if not len(values):
         return [nan] * (1 + len(levels))
-    if levels:
-        values.sort()  # NumPy's vectorised sort is quicker than its selection of several quantiles
-    below, part = np.divmod(np.multiply(levels, len(values) - 1), 1)
-    low, high = values[below.astype(int)], values[np.minimum(below.astype(int) + 1, len(values) - 1)]
-    return [float(values.mean()), *(low + part * (high - low))]
+    summary, settled = [float(total) / len(values)], 0
+    for level in levels:  # one at a time, since only then is NumPy's selection vectorised
+        below = int(place := level * (len(values) - 1))
+        values[settled:].partition(below - settled)
+        low, high = values[below], values[min(below + 1, len(values) - 1) :].min()
+        summary.append(low + (place - below) * (high - low))
+        settled = below
+    return summary
 
 
 def _count(flags: np.typing.NDArray[np.bool_]) -> int:

@@ -96,9 +96,8 @@ class Occupancy:
         """When a result that nobody claims leaves the memory: by expiry, by a crash, or never."""
         finished: Floats = self.run.jobs["finished"]
         crashes = np.array([crash.time for crash in self.run.crashes] + [np.inf])
-        return np.minimum(
-            crashes[np.searchsorted(crashes, finished)], finished + (self.run.result_expiry or np.inf)
-        )
+        dropped: Floats = crashes[np.searchsorted(crashes, finished)]
+        return np.minimum(dropped, finished + (self.run.result_expiry or np.inf), out=dropped)
 
     def results_missed(self) -> int:
         """Completed jobs whose result was gone by the time their client asked for it."""
@@ -114,7 +113,7 @@ class Occupancy:
             return None
         tariff, width = traffic.tariff, traffic.tariff.bin_width
         count = min(LAST_BIN + 1, int(max(self.end, self.run.horizon) / width) + 2)
-        edges = np.arange(count + 1) * width
+        edges = np.arange(count + 1, dtype=np.float64) * width
         edges[-1] = max(edges[-1], self.end)
 
         def seconds(stretches: Spans) -> Floats:

@@ -53,7 +53,10 @@ class Spans(NamedTuple):
 
     def peak(self, touching: bool = False) -> float:
         """The highest level. With `touching`, what ends at an instant counts with what starts at it."""
-        return float(_peak(*self._sorted(self.starts), *self._sorted(self.ends), touching))
+        starts, ends = self._sorted(self.starts), self._sorted(self.ends)
+        if isinstance(self.weights, float):
+            return float(self.weights * _most_at_once(starts[0], ends[0], touching))
+        return float(_peak(*starts, *ends, touching))
 
     def at(self, times: Floats) -> Floats:
         """The level at each of these times."""
@@ -75,11 +78,10 @@ class Spans(NamedTuple):
         return times[order], weights[order]
 
 
-# The two loops below take one pass and no memory, where NumPy would take several of each. In both, a
-# single weight stands for all.
+# The loops below take one pass and no memory, where NumPy would take several of each.
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def _areas(starts: Floats, ends: Floats, weights: Floats, since: float, width: float, count: int) -> Floats:
     areas, whole = np.zeros(count + 1), np.zeros(count + 2)  # `whole` rises and falls with covered intervals
     until, stride, total = since + width * count, int(len(weights) > 1), 0.0
@@ -96,14 +98,23 @@ def _areas(starts: Floats, ends: Floats, weights: Floats, since: float, width: f
     return areas[:count] + np.cumsum(whole[:count]) * width + total
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
+def _most_at_once(starts: Floats, ends: Floats, touching: bool) -> int:
+    """More than k overlap at the i-th start if the (i - k)-th end is still to come."""
+    k = 0
+    for i, start in enumerate(starts):
+        while k <= i and (ends[i - k] > start or (touching and ends[i - k] == start)):
+            k += 1
+    return k
+
+
+@njit(cache=True, nogil=True)
 def _peak(starts: Floats, rises: Floats, ends: Floats, falls: Floats, touching: bool) -> float:
-    level = highest = 0.0
-    began, ended, stride = 0, 0, int(len(rises) > 1)
-    while began < len(starts) and ended < len(ends):
-        falls_first = (ends[ended] < starts[began]) | ((ends[ended] == starts[began]) & (not touching))
-        level += -falls[ended * stride] if falls_first else rises[began * stride]
+    level, highest, ended = 0.0, 0.0, 0
+    for i, start in enumerate(starts):
+        while ended < len(ends) and (ends[ended] < start or (ends[ended] == start and not touching)):
+            level -= falls[ended]
+            ended += 1
+        level += rises[i]
         highest = max(highest, level)
-        ended += falls_first
-        began += 1 - falls_first
     return highest

@@ -110,6 +110,7 @@ class Clients:
         env, rank, first = self.env, SEND + job.client, job.polls
         book, cost, counts = self.threads.book, self.tariff.poll_cost, self.threads.polls
         reply, gap, gap_varies = env.now, self._gap(job, 0), self.strategy != "fixed"
+        due = At(env, reply + gap, rank)
 
         def poll(_: simpy.Event) -> None:
             nonlocal reply, gap, due
@@ -120,7 +121,6 @@ class Clients:
             due = At(env, reply + gap, rank)
             due.callbacks.append(poll)
 
-        due = At(env, reply + gap, rank)
         due.callbacks.append(poll)
         yield job.done
         if job.outcome != "cancelled" and (reply < env.now or job.polls == first):

@@ -11,7 +11,7 @@ is to take the requests in the order in which they are sent, by time and then by
 Whatever needs more than that stays in SimPy alone: see `obstacle`.
 """
 
-from heapq import heapify, heappop, heappush, heapreplace
+from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from sim.model import polling
 from sim.model.draws import Draws
 from sim.model.limits import RECURSION, estimate
 from sim.model.polling import RUNNING, Schedule, free_polls, next_gap
-from sim.model.run import COLUMNS, COMPLETED, FAILED, LAST_BIN, REJECTED, Run, Tariff, Traffic
+from sim.model.run import COLUMNS, COMPLETED, FAILED, LAST_BIN, REJECTED, Columns, Run, Tariff, Traffic
 from sim.scenario import Scenario
 from sim.scenario.distributions import Floats
 
@@ -54,17 +54,31 @@ def obstacle(scenario: Scenario) -> str | None:
 
 
 class _Table(NamedTuple):
-    client: Any
     submitted: Floats
     admitted: Floats
     started: Floats
     finished: Floats
     noticed: Floats
     polls: Any
+    client: Any
     worker: Any
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(inline="always")
+def _postpone_first(times: Floats, numbers: Any, time: float) -> None:
+    """As `heapq.heapreplace`, but it picks a child by arithmetic: a processor cannot guess that branch."""
+    number, slot, child = numbers[0], 0, 1
+    while child < len(times) - 1:
+        left, right = times[child], times[child + 1]
+        child += (right < left) | ((right == left) & (numbers[child + 1] < numbers[child]))
+        if (time, number) < (times[child], numbers[child]):
+            break
+        times[slot], numbers[slot] = times[child], numbers[child]
+        slot, child = child, 2 * child + 1
+    times[slot], numbers[slot] = time, number
+
+
+@njit(cache=True, nogil=True)
 def _recurse(
     arrivals: Floats,
     first_submits: Floats,
@@ -89,7 +103,8 @@ def _recurse(
     head = tail = 0
     newest = (-np.inf, -1)
 
-    free_workers = [(-np.inf, worker) for worker in range(workers)]
+    free_at, free_worker = np.full(workers + 1, -np.inf), np.arange(workers + 1)  # a heap in two arrays
+    free_at[workers] = np.inf  # so that each parent has two children
     free_threads, thread = np.zeros(tariff.threads), 0  # with one cost for all, they take turns
     tickets = np.empty(len(service) * plan.informed, np.int32)
     jobs = accepted = begun = front = 0
@@ -134,13 +149,13 @@ def _recurse(
                 return OUT_OF_DRAWS
             job, jobs, waits_on = jobs, jobs + 1, False
             out.client[job], out.submitted[job], out.admitted[job] = client, sent, reply
-            free, worker = free_workers[0]
+            free, worker = free_at[0], free_worker[0]
             if free > reply and 0 <= places <= accepted - begun:
                 out.started[job], out.finished[job], out.worker[job] = np.nan, reply, NO_WORKER
             else:
                 started = max(free, reply)
                 finished = started + service[job]
-                heapreplace(free_workers, (finished, worker))
+                _postpone_first(free_at, free_worker, finished)
                 out.started[job], out.finished[job], out.worker[job] = started, finished, worker
                 if plan.informed:
                     tickets[job] = accepted
@@ -173,51 +188,52 @@ def _recurse(
 
 def run_recursion(draws: Draws) -> Run:
     scenario, tariff = draws.scenario, Tariff.of(draws.scenario)
-    is_open, strategy = scenario.clients is None, scenario.polling.strategy
-    learns = {"push": TOLD, "none": FORGOTTEN}.get(
-        str(strategy), COMPUTED if tariff.polls_are_computed else POLLED
-    )
-    places = scenario.pool.queue if scenario.design == "async" and scenario.pool.queue is not None else -1
-    plan = polling.schedule(draws)
-    plan = plan._replace(gaps=np.array(plan.gaps), jitters=np.array(plan.jitters))  # type: ignore[arg-type]
+    learns = COMPUTED if tariff.polls_are_computed else POLLED
+    if not scenario.polling.asks_again:
+        learns = FORGOTTEN if scenario.polling.strategy == "none" else TOLD
+    jobs, counts = _fill_table(draws, tariff, learns)
 
-    # How many jobs closed load will submit is not known beforehand: if the draws run out, start again.
-    room = len(draws.arrivals) if is_open else int(1.2 * estimate(scenario).jobs) + len(draws.first_submits)
-    while True:
-        RECURSION.check_jobs(room if is_open else room / 2)
-        service, think = (
-            np.require(s.take(n), requirements="CW")
-            for s, n in ((draws.service, room), (draws.think, 0 if is_open else room))
-        )
-        out = _Table(*(np.zeros(room, COLUMNS[name]) for name in _Table._fields))
-        counts = np.zeros((3, LAST_BIN + 1))
-        load = (draws.arrivals, draws.first_submits, service, think, scenario.horizon)
-        pool = (min(scenario.workers or room, room), places)
-        count = _recurse(*load, *pool, learns, tariff, plan, RECURSION.steps, out, counts)
-        if count == OUT_OF_STEPS:
-            RECURSION.check_steps(np.inf)
-        if count != OUT_OF_DRAWS:
-            break
-        room *= 2
-
-    jobs = {name: column[:count] for name, column in zip(_Table._fields, out, strict=True)}
-    ran = jobs["worker"] != NO_WORKER
-    outcome = np.full(count, COMPLETED, COLUMNS["outcome"])
+    count, ran = len(jobs["worker"]), jobs["worker"] != NO_WORKER
+    outcome = np.full(count, COMPLETED, np.int8)
     if scenario.job.failure_rate:
         outcome[draws.luck.take(count) < scenario.job.failure_rate] = FAILED
     outcome[~ran] = REJECTED
     if learns == FORGOTTEN:
         jobs["noticed"][ran] = np.nan
     jobs |= {
-        "job": np.arange(count, dtype=COLUMNS["job"]),
+        "job": np.arange(count, dtype=np.int32),
         "payload": draws.payload.take(count),
         "outcome": outcome,
-        "attempts": ran.astype(COLUMNS["attempts"]),
+        "attempts": ran.astype(np.int32),
         "spilled": np.broadcast_to(scenario.design == "queue", count),
-        "service": service[:count],
         "result": draws.result.take(count),
         "tries": np.broadcast_to(np.int32(1), count),
     }
-    computed = (jobs["admitted"], jobs["noticed"]) if learns == COMPUTED else np.empty((2, 0))
-    traffic = Traffic(tariff, counts[0], counts[1], counts[2], np.empty((2, 0)), computed)
+    nothing = np.empty((2, 0))
+    computed = (jobs["admitted"], jobs["noticed"]) if learns == COMPUTED else nothing
+    traffic = Traffic(tariff, counts[0], counts[1], counts[2], held=nothing, computed_polls=computed)
     return Run.of(scenario, {name: jobs[name] for name in COLUMNS}, traffic)
+
+
+def _fill_table(draws: Draws, tariff: Tariff, learns: int) -> tuple[Columns, Floats]:
+    """How many jobs closed load will submit is not known beforehand: if the draws run out, start again."""
+    scenario, clients = draws.scenario, len(draws.first_submits)
+    places = scenario.pool.queue if scenario.design == "async" and scenario.pool.queue is not None else -1
+    plan = polling.schedule(draws)
+    plan = plan._replace(gaps=np.array(plan.gaps), jitters=np.array(plan.jitters))  # type: ignore[arg-type]
+    room = int(1.2 * estimate(scenario).jobs) + clients if clients else len(draws.arrivals)
+    while True:
+        # Always writable arrays, or numba would compile a second version for a constant's read-only one.
+        service = np.require(draws.service.take(room), requirements=["C", "W"])
+        think = np.require(draws.think.take(room if clients else 0), requirements=["C", "W"])
+        columns: list[Any] = [*np.empty((5, room)), np.zeros(room, np.int64), *np.empty((2, room), np.int32)]
+        out, counts = _Table(*columns), np.zeros((3, LAST_BIN + 1))
+        load = (draws.arrivals, draws.first_submits, service, think, scenario.horizon)
+        workers = min(scenario.workers or room, room)
+        count = _recurse(*load, workers, places, learns, tariff, plan, RECURSION.steps, out, counts)
+        if count >= 0:
+            table = out._asdict() | {"service": service}
+            return {name: column[:count] for name, column in table.items()}, counts
+        RECURSION.check_steps(np.inf if count == OUT_OF_STEPS else 0)
+        RECURSION.check_jobs(room + 1)
+        room = min(2 * room, RECURSION.jobs)

@@ -20,7 +20,7 @@ BARS = ("response_p95", "lost", "rejected", "repeated")
 def comparison(runs: dict[str, Run], estimates: dict[str, dict[str, Interval]], title: str) -> Figure:
     figure, (placeholder,) = new_figure(title, size=(11, 6.5))
     placeholder.remove()
-    upper, lower = figure.subfigures(2, 1, height_ratios=[3, 2])
+    upper, lower = figure.subfigures(2, 1, height_ratios=[3, 2], squeeze=False).flat
     threads, _, memory = panels = upper.subplots(1, 3)
     occupancies = {name: Occupancy(run) for name, run in runs.items()}
     end = max(max(each.end, each.run.horizon) for each in occupancies.values()) or 1.0

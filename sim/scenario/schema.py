@@ -123,7 +123,8 @@ class Pool(Table):
     def settings(self) -> PoolSettings:
         """The same pool, as the container takes it."""
         keys = self.model_dump(exclude={"spill_delay", "server"})
-        return PoolSettings(**keys | {"max_size": max(self.size, self.max_size or 0)})
+        keys["max_size"] = max(self.size, self.max_size or 0)
+        return PoolSettings(**keys)
 
     @property
     def widest(self) -> int:

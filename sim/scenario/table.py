@@ -55,7 +55,7 @@ def all_keys(table: type[Table]) -> list[str]:
     for name, field in table.model_fields.items():
         keys.append(name)
         for kind in (field.annotation, *get_args(field.annotation)):
-            if type(kind) is type(Table) and issubclass(kind, Table):
+            if isinstance(kind, type) and issubclass(kind, Table):
                 keys += [f"{name}.{key}" for key in all_keys(kind)]
     return keys
 

@@ -42,16 +42,18 @@ def test_a_heap_limit_gives_the_same_table_whichever_engine_is_chosen(scenarios,
     for_all(st.tuples(scenarios(with_events=False), st.integers(1, 20)), rounds, check)
 
 
-def test_the_polling_shortcuts_give_the_table_of_polling_in_full(scenarios):
+@pytest.mark.parametrize("rounds", [60, pytest.param(1500, marks=pytest.mark.slow)])
+def test_the_polling_shortcuts_give_the_table_of_polling_in_full(scenarios, rounds):
     def check(scenario):
-        scenario = scenario.replace({"polling.strategy": "fixed", "polling.interval": 1, "cpu.cores": None})
+        # With a heap limit they may differ on whether a poll in the very instant of a crash learns of it.
+        scenario = scenario.replace({"polling.strategy": "fixed", "polling.interval": 1, "memory.heap": None})
         short = sim.simulate(scenario, 1, "simpy")
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Clients, "_poll_blindly", Clients._poll)
             patch.setattr(Clients, "_poll_for_free", Clients._poll)
             pd.testing.assert_frame_equal(short.jobs, sim.simulate(scenario, 1, "simpy").jobs)
 
-    for_all(scenarios(with_events=True), 60, check)
+    for_all(scenarios(with_events=True), rounds, check)
 
 
 @pytest.mark.parametrize("rounds", ROUNDS)
