@@ -4,12 +4,13 @@ Reading goes `log_rows` (file -> cells), `log_cells` (cells -> numbers and dates
 (numbers -> jobs). Those need Arrow, so they are imported only when a log is read.
 """
 
+import hashlib
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import AfterValidator, PrivateAttr, field_validator, model_validator
 
 from sim.errors import InputError
 from sim.scenario.table import Choice, Table
@@ -30,12 +31,19 @@ class Replay:
     notes: list[str]
     """What was assumed, and which rows were left out and why."""
 
+    @cached_property
+    def digest(self) -> str:
+        """The same for the same jobs, whatever file they came from."""
+        columns = (self.arrivals, self.service, self.payload)
+        parts = (b"-" if column is None else hashlib.sha256(column.data).digest() for column in columns)
+        return hashlib.sha256(b"".join(parts)).hexdigest()
+
     def __repr__(self) -> str:
         return "\n".join(self.notes)
 
 
 class Log(Table):
-    path: Path
+    path: Annotated[Path, AfterValidator(Path.absolute)]
     format: Annotated[Literal["csv", "jmeter", "k6"], Choice] = "csv"
 
     # The names of columns.
@@ -53,6 +61,8 @@ class Log(Table):
     dates: Annotated[Literal["day-first", "month-first", "year-first"], Choice] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str = "utf-8"
+
+    _pinned: Replay | None = PrivateAttr(default=None)
 
     @field_validator("unit", "stamp_unit")
     @classmethod
@@ -86,8 +96,18 @@ class Log(Table):
             )
         return self
 
+    def pin(self, replay: Replay) -> None:
+        """Keep to these jobs. A study does so, since the file may grow meanwhile or be on another machine."""
+        self._pinned = replay
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the path as text: a Linux worker cannot build the path of a Windows laptop."""
+        return Log.model_validate, (self.model_dump(mode="json", exclude_unset=True),)
+
     def read(self) -> Replay:
         """The jobs in the file, which is read again only when it has changed."""
+        if self._pinned is not None:
+            return self._pinned
         try:
             file = self.path.stat()
         except OSError as error:

@@ -1,0 +1,98 @@
+"""A sizing as one HTML page that can be mailed: no script, no link, and the figures inside it."""
+
+import base64
+import io
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from importlib.metadata import version
+from typing import Any
+
+from sim.analysis.findings import describe
+from sim.plots.style import Figure
+from sim.studies.size_answer import Sizing
+
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 56em; margin: 2em auto;
+       padding: 0 1em }
+h1 { font-size: 1.7em; line-height: 1.2 }
+h2 { font-size: 1.2em; margin-top: 2em; border-bottom: 1px solid #ccc }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .2em .8em; border-bottom: 1px solid #e4e4e4 }
+pre { background: #f4f4f4; padding: 1em; white-space: pre-wrap; overflow-wrap: anywhere }
+img { max-width: 100%; margin: 1em 0 }
+"""
+
+
+def page(sizing: Sizing, source: Sequence[str] | None) -> str:
+    scenario = sizing.question.scenario
+    parts = [f"<h1>{escape(sizing.headline)}</h1>", sizing.report().as_html()]
+    if sizing.best.samples:
+        result = sizing.result
+        parts += [
+            "<h2>Other pool sizes</h2>",
+            _image(sizing.plot(), "Each requirement against the pool size"),
+            f"<h2>A run with {'the answer' if sizing.recommended else 'the nearest miss'}</h2>",
+            _image(result.plot(), "Workers, queue, memory and requests over time"),
+            result.report().as_html(),
+        ]
+    file = f"{scenario.name}.toml"
+    saving = "" if source else f"Save the scenario above as {file}. "
+    parts += [
+        "<h2>Assumptions</h2>",
+        f"<p>The scenario as it was given: {escape(describe(scenario))}</p>",
+        f"<pre>{escape(''.join(_toml_lines(scenario.to_dict())))}</pre>",
+        f"<h2>To repeat it</h2><p>{escape(saving)}This page was made with beanlab {version('beanlab')}.</p>",
+        f"<pre>{escape(_command(sizing, source or [file]))}</pre>",
+    ]
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>Sizing of {escape(scenario.name)}</title><style>{STYLE}</style></head>\n"
+        f"<body>{''.join(parts)}</body></html>\n"
+    )
+
+
+def _image(figure: Figure, description: str) -> str:
+    figure.savefig(image := io.BytesIO(), format="png", dpi=120, metadata={"Software": None})
+    return (
+        f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+    )
+
+
+def _command(sizing: Sizing, source: Sequence[str]) -> str:
+    question = sizing.question
+    words = ["beanlab", "size", *source]
+    for requirement in question.requirements:
+        words += ["--require", requirement.text]
+    words += ["--queue"] * question.queue + ["--heap"] * question.heap
+    words += ["--confidence", str(question.confidence), "--replications", str(question.replications)]
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """Double quotes where they are safe, since the shells of Windows know no others."""
+    quoted = shlex.quote(word)
+    return f'"{word}"' if quoted != word and not re.search(r'["$`!]|\\(\\|$)', word) else quoted
+
+
+def _toml_lines(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, Mapping) and value:
+            yield from _toml_lines(value, f"{prefix}{_toml_key(key)}.")
+        elif value is not None:
+            yield f"{prefix}{_toml_key(key)} = {_toml_value(value)}\n"
+
+
+def _toml_key(key: str) -> str:
+    return key if re.fullmatch(r"\w+", key, re.ASCII) else _toml_value(key)
+
+
+def _toml_value(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(line.strip() for line in _toml_lines(value)) + " }"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml_value, value))}]"
+    return json.dumps(value, ensure_ascii=False)
