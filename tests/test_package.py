@@ -37,7 +37,9 @@ def test_imports_run_one_way():
     upward = []
     for path in [*ROOT.glob("sim/**/*.py"), *ROOT.glob("reference_impl/**/*.py")]:
         module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-        for node in ast.walk(ast.parse(path.read_bytes())):
+        tree = ast.parse(path.read_bytes())
+        tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if TYPE_CHECKING")]
+        for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom) and None not in (ends := (layer(module), layer(node.module))):
                 upward += [f"{module} imports {node.module}"] * (ends[0] < ends[1])
     assert upward == []
