@@ -1,0 +1,327 @@
+"""What a call in rewritten code does: which function really runs, and what C code is taken to touch."""
+
+import _thread
+import collections
+import contextvars
+import datetime
+import functools
+import heapq
+import io
+import itertools
+import operator
+import os
+import pickle
+import queue
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from sim.races import chance, memory, primitives, threads
+from sim.races.instrumentation import perform
+from sim.races.memory import CHANGE, CONSTANT, FILES, RESIZE, SCAN, Touches, reach
+from sim.races.patches import REPLACED
+from sim.races.sites import FILE_MODULES, FOREIGN_MODULES, ORIGINS, Origin, Site, origin_of
+from sim.races.tasks import here
+
+Footprint = Callable[[Any, tuple[Any, ...]], Touches]  # of the receiver, if any, and the arguments
+
+_BOUND = (types.BuiltinMethodType, types.MethodWrapperType)
+_UNBOUND = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_READY = (Origin.OWN, Origin.SEEN_USER, Origin.SEEN_LIBRARY)
+_MODELS: dict[type, dict[str, Callable[..., Any]]] = {
+    _thread.LockType: primitives.LOCK_METHODS,
+    _thread.RLock: primitives.LOCK_METHODS,
+    queue.SimpleQueue: threads.SIMPLE_QUEUE_METHODS,
+}
+
+
+def _shallow(_: Any, arguments: tuple[Any, ...]) -> Touches:
+    return reach(arguments, SCAN)
+
+
+def _deep(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
+    return reach((receiver, *arguments), SCAN, deep=True)
+
+
+def _whole(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
+    return reach((receiver, *arguments), SCAN, deep=True, objects=True)
+
+
+def _unknown(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
+    return reach((receiver, *arguments), CHANGE, deep=True, objects=True)
+
+
+def _first_changed(_: Any, arguments: tuple[Any, ...]) -> Touches:
+    return reach(arguments[:1], CHANGE) + _deep(None, arguments)
+
+
+def _files(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
+    return ((FILES, None, CHANGE), *reach(arguments, CHANGE))
+
+
+def _on_attribute(footprint: Callable[[Any, str], Touches]) -> Footprint:
+    return lambda _, arguments: footprint(*arguments[:2]) if len(arguments) > 1 else ()
+
+
+def _on_key(footprint: Callable[[Any, Any], Touches]) -> Footprint:
+    return lambda receiver, arguments: footprint(receiver, arguments[0]) if arguments else ()
+
+
+# Functions by id. None: it looks at no shared state, or must be called from the caller's own frame.
+_FUNCTIONS: dict[int, Footprint | None] = {
+    id(function): footprint
+    for footprint, functions in {
+        None: (
+            *(super, locals, globals, vars, dir, eval, exec, sys._getframe, sys.exc_info, sys.exception),
+            *(isinstance, issubclass, callable, id, type, object, range, slice, property, staticmethod),
+            *(classmethod, functools.partial, weakref.ref, threading.get_ident, threading.local),
+            *(types.SimpleNamespace, types.MethodType, contextvars.copy_context, sys.getsizeof),
+            *(_thread.allocate_lock, _thread.RLock, queue.SimpleQueue, object.__new__, operator.is_),
+        ),
+        lambda _, arguments: memory.size(arguments[0]) if arguments else (): (len, bool, operator.not_),
+        _shallow: (
+            *(list, tuple, set, frozenset, iter, next, enumerate, zip, reversed, int, float, abs, round),
+            *(bytes, bytearray, collections.deque, itertools.chain, itertools.islice, itertools.count),
+        ),
+        _deep: (
+            *(dict, collections.defaultdict, collections.OrderedDict, str, repr, ascii, format, hash),
+            *(sorted, min, max, sum, any, all, map, filter, divmod, print),
+        ),
+        _whole: (pickle.dumps,),
+        _first_changed: (heapq.heappush, heapq.heappop, heapq.heapify, heapq.heapreplace),
+        _on_attribute(memory.read_attribute): (getattr, hasattr),
+        _on_attribute(memory.write_attribute): (setattr, delattr),
+        _files: (open,),
+    }.items()
+    for function in functions
+}
+_UNCONTROLLED = {
+    id(function): name
+    for name, function in {
+        "_thread.start_new_thread": _thread.start_new_thread,
+        "_thread.start_joinable_thread": getattr(_thread, "start_joinable_thread", None),
+        "threading.enumerate": threading.enumerate,
+        "threading.active_count": threading.active_count,
+        "os.fork": getattr(os, "fork", None),
+        "os.system": os.system,
+        "sys.settrace": sys.settrace,
+        "weakref.proxy": weakref.proxy,
+        "input": input,
+        "breakpoint": breakpoint,
+    }.items()
+    if function
+}
+
+_ANY_OBJECT: dict[str, Footprint] = {
+    "__getattribute__": _on_key(memory.read_attribute),
+    "__setattr__": _on_key(memory.write_attribute),
+    "__delattr__": _on_key(memory.write_attribute),
+}
+_ANY_CONTAINER: dict[str, Footprint] = {
+    "__getitem__": _on_key(memory.read_item),
+    "__setitem__": _on_key(memory.write_item),
+    "__delitem__": _on_key(memory.delete_item),
+    "__contains__": _on_key(memory.membership),
+    "__len__": memory.size,
+    "copy": lambda receiver, _: reach((receiver,), SCAN),
+    **dict.fromkeys(("keys", "values", "items"), lambda *_: ()),
+    **dict.fromkeys(("index", "count", "__iter__", "__eq__", "__repr__", "isdisjoint", "issubset"), _deep),
+    **dict.fromkeys(("issuperset", "union", "intersection", "difference", "symmetric_difference"), _deep),
+    **dict.fromkeys(
+        ("append", "appendleft", "add", "discard", "insert", "pop", "popleft", "popitem", "clear"),
+        lambda receiver, _: ((receiver, None, CHANGE),),
+    ),
+}
+_DICTIONARY = _ANY_CONTAINER | {
+    "get": _on_key(memory.membership),
+    "setdefault": _on_key(memory.read_or_insert),
+    "pop": _on_key(memory.delete_item),
+}
+_LIST = _ANY_CONTAINER | {"append": lambda receiver, _: ((receiver, list.__len__(receiver), RESIZE),)}
+
+
+def _changes_receiver(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
+    return ((receiver, None, CHANGE), *_deep(receiver, arguments))
+
+
+def _database(name: str) -> Footprint:
+    """SQLite isolates connections, but we take all databases for one cell that only a query leaves alone."""
+
+    def footprint(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
+        connection = getattr(receiver, "connection", receiver)
+        query = name == "execute" and arguments and str(arguments[0]).lstrip()[:6].lower() == "select"
+        reads = query or name.startswith("fetch") or name == "cursor"
+        return ((FILES, None, SCAN if reads else CHANGE), (connection, None, CHANGE), *_deep(None, arguments))
+
+    return footprint
+
+
+def _method(receiver: Any, name: str) -> Footprint | None:
+    kind = type(receiver)
+    if name in _ANY_OBJECT:
+        return _ANY_OBJECT[name]
+    if issubclass(kind, memory.CONTAINERS):
+        table = _DICTIONARY if issubclass(kind, dict) else _LIST if issubclass(kind, list) else _ANY_CONTAINER
+        return table.get(name, _changes_receiver)
+    if kind in CONSTANT or kind in memory.VIEWS or issubclass(kind, (*memory.PLAIN, tuple, frozenset, type)):
+        return _deep
+    if (
+        kind in (contextvars.ContextVar, contextvars.Token)
+        or receiver is sys.stdout
+        or receiver is sys.stderr
+    ):
+        return None
+    if name in ("__init__", "__init_subclass__") or issubclass(kind, BaseException):
+        return lambda receiver, _: reach((receiver,), CHANGE, objects=True)
+    if kind.__module__ == "sqlite3" or any(base.__module__ == "sqlite3" for base in kind.__mro__):
+        return _database(name)
+    return _files if kind.__module__ == "_io" and not issubclass(kind, io.StringIO | io.BytesIO) else _unknown
+
+
+def call(site: Site, function: Any) -> Any:
+    """What to call in place of `function`. For Python code that is `function` itself, rewritten."""
+    task: Any = here.task
+    if task is None or not task.scheduler.searching:
+        return function
+    run = task.scheduler
+    kind = type(function)
+    plain = function.__func__ if kind is types.MethodType else function
+    if run.journal is not None and kind in (types.MethodType, *_BOUND):
+        run.name(function.__self__, site.label.rpartition(".")[0], site)
+    if type(plain) is types.FunctionType and ORIGINS.get(id(plain.__code__)) in _READY:
+        return function
+    if id(function) in REPLACED:
+        return REPLACED[id(function)]
+    if id(function) in _UNCONTROLLED and not run.over:
+        run.refuse(task, f"calls {_UNCONTROLLED[id(function)]}")
+    if site.user and (draw := chance.watched(task, site, function)):
+        shuffles = getattr(function, "__name__", "") == "shuffle"
+        return _native(task, site, _first_changed if shuffles else _shallow, None, draw)
+    if type(plain) is types.FunctionType:
+        return _python(task, site, function, plain)
+    if kind is functools.partial:
+        return lambda *a, **k: call(site, function.func)(*function.args, *a, **(function.keywords | k))
+    if kind in _UNBOUND:
+        return lambda receiver, *a, **k: call(site, function.__get__(receiver))(*a, **k)
+    if id(function) in _FUNCTIONS:
+        footprint = _FUNCTIONS[id(function)]
+        if function is print:
+            function = _print
+        return _native(task, site, None if site.private else footprint, None, function)
+    if kind in _BOUND and not issubclass(type(function.__self__), types.ModuleType | types.NoneType):
+        return _bound(task, site, function)
+    return _other(task, site, function)
+
+
+def _python(task: Any, site: Site, function: Any, plain: types.FunctionType) -> Any:
+    run = task.scheduler
+    origin = ORIGINS.get(id(plain.__code__)) or task.outside(origin_of, plain.__code__, plain.__globals__)
+    if origin is Origin.OPAQUE:
+        package = plain.__globals__["__name__"].partition(".")[0]
+        footprint = _files if package in FILE_MODULES else _unknown if package == "random" else _deep
+        return _native(task, site, footprint, getattr(function, "__self__", None), function)
+    if origin is Origin.USER or (origin is Origin.LIBRARY and (run.observing or run.instrumentation.eager)):
+        task.outside(run.instrumentation.reveal, plain)
+    return function
+
+
+def _bound(task: Any, site: Site, method: Any) -> Any:
+    receiver, name = method.__self__, method.__name__
+    if type(receiver) in _MODELS:
+        model = _MODELS[type(receiver)].get(name)
+        return functools.partial(model, task, receiver) if model else method
+    if type(receiver) is contextvars.Context and name == "run":
+        return lambda function, *a, **k: method(call(site, function), *a, **k)
+    _check_module(task, type(receiver).__module__)
+    return _native(task, site, _method(receiver, name), receiver, method)
+
+
+def _other(task: Any, site: Site, function: Any) -> Any:
+    """A class, an object with `__call__`, or a function in C that the tables do not know."""
+    is_class = issubclass(type(function), type)
+    parts = (
+        (function.__new__, function.__init__) if is_class else (getattr(type(function), "__call__", None),)
+    )
+    written = [part for part in parts if type(part) is types.FunctionType]
+    for part in written:
+        call(site, part)
+    if written or (is_class and (issubclass(function, BaseException) or function.__new__ is object.__new__)):
+        return function
+    module = getattr(function, "__module__", None)
+    _check_module(task, module)
+    if module in (os.name, "_io", "io", "_sqlite3"):
+        return _native(task, site, _files, None, function)
+    reads = module in ("math", "builtins", "_hashlib", "zlib", "_struct", "_json", "datetime", "time")
+    reads = reads or (is_class and issubclass(function, (*memory.CONTAINERS, *CONSTANT - {object}, tuple)))
+    return _native(task, site, _deep if reads else _unknown, None if is_class else function, function)
+
+
+def _check_module(task: Any, module: object) -> None:
+    if module in FOREIGN_MODULES and not task.scheduler.over:
+        task.scheduler.refuse(task, f"uses {str(module).lstrip('_')}")
+
+
+def _native(task: Any, site: Site, footprint: Footprint | None, receiver: Any, function: Any) -> Any:
+    if footprint is None:
+        return function
+
+    def native(*arguments: Any, **keywords: Any) -> Any:
+        given = (*arguments, *keywords.values()) if keywords else arguments
+        for argument in given:
+            if type(argument) is chance.Unsteady and not site.harmless and function not in _SHOWING:
+                argument.decides()
+            elif type(argument) in _BOUND and (
+                id(argument) in REPLACED or type(argument.__self__) in _MODELS
+            ) and (footprint is _unknown or function in (map, filter, iter)):
+                task.scheduler.refuse(task, f"hands {argument.__qualname__} to C code")
+        if not task.scheduler.observing or here.task is not task:
+            return function(*arguments, **keywords)
+        return perform(task, site, footprint, receiver, given, function, *arguments, **keywords)
+
+    return native
+
+
+def _print(*values: Any, file: Any = None, **options: Any) -> None:
+    """A search makes thousands of runs, so what they print is dropped."""
+    hidden = file is None or file is sys.stdout or file is sys.stderr
+    text = io.StringIO()
+    print(*values, file=text, **options)
+    if not hidden:
+        call(_PRINTING, file.write)(text.getvalue())
+
+
+_PRINTING = Site(__file__, 0, False)
+_SHOWING = (_print, round, str, repr, format, datetime.timedelta)
+
+
+class _Managed:
+    """A context manager written in C, whose two methods must go through `call`."""
+
+    def __init__(self, site: Site, manager: Any) -> None:
+        self.site, self.manager = site, manager
+
+    def __enter__(self) -> Any:
+        return call(self.site, self.manager.__enter__)()
+
+    def __exit__(self, *details: Any) -> Any:
+        return call(self.site, self.manager.__exit__)(*details)
+
+
+def manage(site: Site, manager: Any) -> Any:
+    task: Any = here.task
+    if task is None or not task.scheduler.searching:
+        return manager
+    if task.scheduler.journal is not None:
+        task.scheduler.name(manager, site.label, site)
+    kind = type(manager)
+    if kind is primitives.Lock:
+        return manager
+    methods = getattr(kind, "__enter__", None), getattr(kind, "__exit__", None)
+    if type(methods[0]) in _UNBOUND or type(methods[1]) in _UNBOUND:
+        return _Managed(site, manager)
+    for method in filter(None, methods):
+        call(site, method)
+    return manager

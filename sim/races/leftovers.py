@@ -1,0 +1,170 @@
+"""State that outlives a run: the globals, closures and class attributes that a program can reach.
+
+A program that leaves these changed starts its second run from somewhere else than its first. We
+keep a shallow copy of each, to notice that and to put things back.
+"""
+
+import functools
+import operator
+import sys
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any
+
+from sim.races.memory import NOTHING, PLAIN, same_value
+from sim.races.sites import is_users
+
+_STATEFUL = {"threading", "queue", "concurrent", "collections", "types", "reference_impl"}
+_CACHED = type(functools.cache(print))
+
+
+class Leftovers:
+    def __init__(self, program: object) -> None:
+        self.live_threads: list[str] = []  # of its own, which were running before the program was
+        self._slots: list[tuple[str, Callable[[], list[Any]], Callable[[list[Any]], object], list[Any]]] = []
+        self._seen: dict[object, object] = {}
+        self._todo: list[tuple[str, Any]] = [("the program", program)]
+        while self._todo:
+            name, value = self._todo.pop()
+            if id(value) not in self._seen:
+                self._seen[id(value)] = value
+                self._visit(name, value)
+
+    def changed(self) -> list[str]:
+        return [name for name, read, _, saved in self._slots if not _same(read(), saved)]
+
+    def now(self) -> list[list[Any]]:
+        return [read() for _, read, _, _ in self._slots]
+
+    def restore(self, state: list[list[Any]] | None = None) -> None:
+        """Go back to `state`, which `now` gave, or else to the beginning."""
+        for (_, read, write, _), saved in zip(self._slots, state or [s[3] for s in self._slots], strict=True):
+            if not _same(read(), saved):
+                write(saved)
+
+    def _keep(self, name: str, read: Callable[[], list[Any]], write: Callable[[list[Any]], object]) -> None:
+        saved = read()
+        self._slots.append((name, read, write, saved))
+        self._follow(name, saved)
+
+    def _follow(self, name: str, values: Any) -> None:
+        self._todo += [(name, value) for value in values if type(value) not in PLAIN]
+
+    def _keep_name(self, name: str, holder: Any, key: str) -> None:
+        """`holder` is a module's dictionary or a class."""
+        if (id(holder), key) in self._seen:
+            return
+        self._seen[id(holder), key] = holder
+        is_class = isinstance(holder, type)
+
+        def write(saved: list[Any]) -> None:
+            if saved[0] is NOTHING:
+                (delattr if is_class else operator.delitem)(holder, key)
+            else:
+                (setattr if is_class else operator.setitem)(holder, key, saved[0])
+
+        self._keep(name, lambda: [(vars(holder) if is_class else holder).get(key, NOTHING)], write)
+
+    def _keep_attribute(self, name: str, holder: Any, descriptor: Any) -> None:
+        """A slot, or the contents of a closure's cell."""
+
+        def read() -> list[Any]:
+            try:
+                return [descriptor.__get__(holder)]
+            except (AttributeError, ValueError):
+                return [NOTHING]
+
+        self._keep(
+            name,
+            read,
+            lambda s: descriptor.__delete__(holder) if s[0] is NOTHING else descriptor.__set__(holder, s[0]),
+        )
+
+    def _visit(self, name: str, value: Any) -> None:
+        kind = type(value)
+        if kind is FunctionType:
+            if is_users(value.__code__.co_filename):
+                self._visit_function(value)
+            self._follow(name, [vars(value).get("__wrapped__")])
+        elif kind is MethodType:
+            self._follow(name, (value.__self__, value.__func__))
+        elif kind is functools.partial:
+            self._follow(name, (value.func, *value.args, *value.keywords.values()))
+        elif kind in (staticmethod, classmethod, property):
+            self._follow(name, (value.fget, value.fset) if kind is property else (value.__func__,))
+        elif kind is _CACHED:
+            self._follow(name, [value.__wrapped__])
+            self._keep(name, lambda: [value.cache_info().currsize], lambda _: value.cache_clear())
+        elif issubclass(kind, ModuleType):
+            for key in [k for k in vars(value) if not k.startswith("__")] if _is_users_module(value) else ():
+                self._keep_name(key, vars(value), key)
+        elif issubclass(kind, type):
+            if _is_users_module(sys.modules.get(value.__module__)):
+                self._follow(name, value.__bases__)
+                for key in list(vars(value)):
+                    self._keep_name(f"{value.__name__}.{key}", value, key)
+        else:
+            self._visit_data(name, value)
+
+    def _visit_function(self, function: FunctionType) -> None:
+        for key in _names(function.__code__):
+            self._keep_name(key, function.__globals__, key)
+        for key, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            self._keep_attribute(key, cell, vars(CellType)["cell_contents"])
+        self._follow(function.__name__, (function.__defaults__, function.__kwdefaults__, vars(function)))
+
+    def _visit_data(self, name: str, value: Any) -> None:
+        kind = type(value)
+        base: Any = next(
+            (b for b in (OrderedDict, dict, list, set, deque, bytearray) if issubclass(kind, b)), None
+        )
+        if base:
+            self._keep(name, lambda: _contents(base, value), lambda saved: _refill(base, value, saved))
+        elif issubclass(kind, tuple | frozenset):
+            self._follow(name, value)
+        if issubclass(kind, threading.Thread) and value.is_alive():
+            self.live_threads.append(value.name)
+        elif kind.__module__.partition(".")[0] in _STATEFUL or _is_users_module(
+            sys.modules.get(kind.__module__)
+        ):
+            self._follow(name, (kind, getattr(value, "__dict__", None) if kind.__dictoffset__ else None))
+            for slot in (
+                slot for cls in kind.__mro__ if "__slots__" in vars(cls) for slot in vars(cls).values()
+            ):
+                if type(slot) is MemberDescriptorType:
+                    self._keep_attribute(name, value, slot)
+
+
+def _is_users_module(module: ModuleType | None) -> bool:
+    """A module that was run without being imported, as a notebook's or a test's may be, is not listed."""
+    if module is None or module.__name__ == "__main__":
+        return True
+    file = vars(module).get("__file__")
+    return is_users(file) if file else vars(module).get("__spec__") is None
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = [_names(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    return set(code.co_names).union(*inner)
+
+
+def _contents(base: Any, container: Any) -> list[Any]:
+    return (
+        [*base.keys(container), *base.values(container)]
+        if issubclass(base, dict)
+        else list(base.__iter__(container))
+    )
+
+
+def _refill(base: Any, container: Any, saved: list[Any]) -> None:
+    base.clear(container)
+    if issubclass(base, dict):
+        base.update(container, zip(saved[: len(saved) // 2], saved[len(saved) // 2 :], strict=True))
+    else:
+        (base.update if base is set else base.extend)(container, saved)
+
+
+def _same(now: list[Any], saved: list[Any]) -> bool:
+    return len(now) == len(saved) and (all(map(operator.is_, now, saved)) or all(map(same_value, now, saved)))

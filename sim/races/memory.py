@@ -1,0 +1,257 @@
+"""What an operation on Python's objects reads and writes, and when two of them conflict.
+
+A touch is `(owner, key, kind)`. The owner of an attribute or a global is the dictionary that holds
+it, so `x.a`, `getattr(x, "a")` and `vars(x)["a"]` are one cell. Each attribute, dictionary key and
+list index is a cell of its own. Where we cannot tell what C code does, we assume that it writes.
+"""
+
+import array
+import collections
+import datetime
+import decimal
+import enum
+import gc
+import re
+import threading
+import types
+import weakref
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+# Kinds of touch. Those from SET on are writes.
+GET = 0  # read one key
+LEN = 1  # read the size
+SCAN = 2  # read everything
+SET = 3  # replace the value at a key
+ASSIGN = 4  # set or delete an attribute, whose place among the others does not matter
+RESIZE = 5  # add or remove a key
+CHANGE = 6  # write anything
+
+Touch = tuple[Any, Any, int]
+Touches = tuple[Touch, ...]
+
+# Each kind uses a few cells of its owner. Two uses of a cell conflict unless both READ or both are
+# PARTs, that is, writes to separate parts of it.
+READ, PART, WRITE = 0, 1, 2
+_KEY, _SIZE, _ALL, _ANY = (object() for _ in range(4))
+_USES = {
+    GET: ((_KEY, READ), (_ANY, READ)),
+    LEN: ((_SIZE, READ), (_ANY, READ)),
+    SCAN: ((_ALL, READ), (_ANY, READ)),
+    SET: ((_KEY, WRITE), (_ALL, PART), (_ANY, READ)),
+    ASSIGN: ((_KEY, WRITE), (_ALL, PART), (_SIZE, PART), (_ANY, READ)),
+    RESIZE: ((_KEY, WRITE), (_ALL, PART), (_SIZE, WRITE), (_ANY, READ)),
+    CHANGE: ((_ANY, WRITE),),
+}
+
+NOTHING: Any = object()
+FILES = object()  # the one owner that stands for every file and database
+
+PLAIN = frozenset({int, float, bool, str, bytes, complex, type(None)})
+# Nothing that happens to these through an operator or a method can change them.
+CONSTANT = PLAIN | {
+    *(range, slice, object, type, types.FunctionType, types.MethodType, types.ModuleType, types.CodeType),
+    *(types.EllipsisType, types.NotImplementedType, types.GenericAlias, types.UnionType, weakref.ref),
+    *(types.TracebackType, types.FrameType, types.MethodDescriptorType, types.WrapperDescriptorType),
+    *(datetime.date, datetime.time, datetime.datetime, datetime.timedelta, decimal.Decimal),
+    *(re.Pattern, re.Match, property),
+}
+# Instances of these have no attributes but their methods.
+SEALED = PLAIN | {dict, list, set, tuple, frozenset, collections.deque}
+CONTAINERS = (dict, list, set, collections.deque, bytearray, array.array)
+_ORDERED: collections.OrderedDict[int, int] = collections.OrderedDict()
+VIEWS = {type(view) for d in (dict[int, int](), _ORDERED) for view in (d.keys(), d.values(), d.items())}
+VIEWS.add(types.MappingProxyType)
+_IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+_WRITTEN_IN_C = _IMMUTABLE_TYPE | 1 << 7  # or Py_TPFLAGS_DISALLOW_INSTANTIATION
+
+
+def cells(touches: Touches) -> list[tuple[tuple[int, Any], int]]:
+    return [
+        ((id(owner), key if cell is _KEY else cell), use)
+        for owner, key, kind in touches
+        for cell, use in _USES[kind]
+    ]
+
+
+def clash(first: int, second: int) -> bool:
+    return first != second or first == WRITE
+
+
+def conflict(first: Touches, second: Touches) -> bool:
+    if not any(a[0] is b[0] and (a[2] >= SET or b[2] >= SET) for a in first for b in second):
+        return False
+    theirs = cells(second)
+    return any(a == b and clash(use, other) for a, use in cells(first) for b, other in theirs)
+
+
+def same_value(old: Any, new: Any) -> bool:
+    return old is new or (type(old) is type(new) and type(old) in PLAIN and old == new)
+
+
+def writes(touches: Touches) -> bool:
+    return any(touch[2] >= SET for touch in touches)
+
+
+def namespace(subject: Any) -> Any:
+    """What holds the attributes of `subject`: its dictionary if it has one, else itself."""
+    kind = type(subject)
+    if issubclass(kind, threading.local):
+        return threading.local.__getattribute__(subject, "__dict__")
+    if kind.__dictoffset__ and not issubclass(kind, type):
+        try:
+            return object.__getattribute__(subject, "__dict__")
+        except (AttributeError, TypeError):
+            pass
+    return subject
+
+
+def read_attribute(subject: Any, name: str) -> Touches:
+    kind = type(subject)
+    if kind is super:
+        subject = subject.__self__
+        kind = type(subject)
+    owner = namespace(subject)
+    if owner is not subject and name in owner:
+        return ((owner, name, GET),)
+    classes = subject.__mro__ if issubclass(kind, type) else kind.__mro__
+    return ((owner, name, GET), *[(c, name, GET) for c in classes if not c.__flags__ & _IMMUTABLE_TYPE])
+
+
+def write_attribute(subject: Any, name: str) -> Touches:
+    if issubclass(type(subject), type):  # `vars(cls)` shows a dictionary that is not otherwise reached
+        return ((subject, name, ASSIGN), (gc.get_referents(vars(subject))[0], name, ASSIGN))
+    owner = namespace(subject)
+    return ((owner, name, CHANGE if owner is subject and not _is_python(type(subject)) else ASSIGN),)
+
+
+def read_variable(owner: Any, name: str) -> Touches:
+    return ((owner, name, GET),)
+
+
+def write_variable(owner: Any, name: str) -> Touches:
+    return ((owner, name, ASSIGN),)
+
+
+def _cell_key(key: Any) -> Any:
+    """`key` in a form that hashes without running the program's code, or _ANY if there is none."""
+    kind = type(key)
+    if kind in PLAIN:
+        return key
+    if kind is tuple:
+        parts = tuple(map(_cell_key, key))
+        return _ANY if _ANY in parts else parts
+    return (_KEY, id(key)) if kind.__eq__ is object.__eq__ else _ANY
+
+
+def item(subject: Any, key: Any, kind: int) -> Touches:
+    """`subject[key]` is read (GET), assigned (SET) or deleted (RESIZE)."""
+    if issubclass(type(subject), dict):
+        cell = _cell_key(key)
+        if cell is not _ANY:
+            return ((subject, cell, RESIZE if kind == SET and not dict.__contains__(subject, key) else kind),)
+    elif type(key) is int and kind != RESIZE and issubclass(type(subject), list):
+        if key >= 0:
+            return ((subject, key, kind),)
+        return ((subject, key + list.__len__(subject), kind), (subject, None, LEN))
+    return reach((subject,), SCAN if kind == GET else CHANGE)
+
+
+def read_item(subject: Any, key: Any) -> Touches:
+    if issubclass(type(subject), collections.defaultdict):
+        return read_or_insert(subject, key)
+    return item(subject, key, GET)
+
+
+def read_or_insert(subject: Any, key: Any) -> Touches:
+    present = _cell_key(key) is not _ANY and dict.__contains__(subject, key)
+    return item(subject, key, GET if present else RESIZE)
+
+
+def write_item(subject: Any, key: Any) -> Touches:
+    return item(subject, key, SET)
+
+
+def delete_item(subject: Any, key: Any) -> Touches:
+    return item(subject, key, RESIZE)
+
+
+def membership(subject: Any, key: Any) -> Touches:
+    if issubclass(type(subject), dict):
+        return item(subject, key, GET)
+    return reach((subject, key), SCAN, deep=True)
+
+
+def size(subject: Any, _: object = None) -> Touches:
+    return tuple((owner, None, LEN if kind == SCAN else kind) for owner, _, kind in reach((subject,), SCAN))
+
+
+def scan(values: Iterable[Any], deep: bool) -> Touches:
+    return reach(values, SCAN, deep=deep)
+
+
+def _is_python(kind: type) -> bool:
+    """Whether all the state of its instances is in their attributes."""
+    for base in kind.__mro__:
+        if base.__flags__ & _WRITTEN_IN_C or type(vars(base).get("__new__")) is types.BuiltinFunctionType:
+            return base in (object, threading.local) or issubclass(base, BaseException)
+    return True
+
+
+def reach(values: Iterable[Any], kind: int, deep: bool = False, objects: bool = False) -> Touches:
+    """The touches of C code that is handed `values`, and reads (SCAN) or may write (CHANGE) them.
+
+    It follows views and iterators to what they show. If `deep`, it enters the items of containers.
+    Instances of Python classes are left to their own methods, unless `objects` says otherwise.
+    """
+    found: list[Touch] = []
+    seen: set[int] = set()
+    todo = [(value, kind) for value in values]
+    for value, how in todo:
+        cls = type(value)
+        if cls in CONSTANT or id(value) in seen:
+            continue
+        seen.add(id(value))
+        inner: Iterable[Any] = ()
+        if issubclass(cls, CONTAINERS):
+            found.append((value, None, how))
+            inner = gc.get_referents(value) if deep else ()
+        elif issubclass(cls, tuple | frozenset):
+            inner = gc.get_referents(value) if deep else ()
+        elif cls in VIEWS:
+            inner, how = gc.get_referents(value), SCAN
+        elif cls is types.BuiltinMethodType or cls is types.MethodWrapperType:
+            inner, how = (value.__self__,), CHANGE  # it may be called, as by `map(items.append, ...)`
+        elif issubclass(cls, (*PLAIN, type, enum.Enum, types.ModuleType)):
+            continue
+        elif _is_python(cls) or cls is types.SimpleNamespace:
+            if objects or cls is types.SimpleNamespace or hasattr(cls, "__dataclass_fields__"):
+                found.append((namespace(value), None, how))
+                inner = gc.get_referents(value) if deep and how == SCAN else ()
+        elif hasattr(cls, "__next__"):
+            found.append(
+                (FILES if hasattr(cls, "close") and not hasattr(cls, "send") else value, None, CHANGE)
+            )
+            inner, how = _sources(value), SCAN
+        else:
+            found.append((_buffer(value), None, how))
+        todo += [(part, how) for part in inner if type(part) not in PLAIN]
+    return tuple(found)
+
+
+def _sources(iterator: Any) -> Iterator[Any]:
+    """What an iterator written in C draws from. A generator reports its own accesses."""
+    if type(iterator) is not types.GeneratorType:
+        for part in gc.get_referents(iterator):
+            yield from part if type(part) is tuple else (part,)
+
+
+def _buffer(value: Any) -> Any:
+    """The object whose memory `value` shows, if it is a memoryview or a NumPy view."""
+    while True:
+        name = "obj" if type(value) is memoryview else "base"
+        if type(getattr(type(value), name, None)) is not types.GetSetDescriptorType:
+            return value
+        if (parent := getattr(value, name)) is None:
+            return value
+        value = parent

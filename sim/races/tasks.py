@@ -1,0 +1,299 @@
+"""Real threads that pass a baton, so that exactly one of them runs at a time.
+
+Each thread of the program is a `Task` on an operating-system thread of its own, which keeps
+`threading.local` and thread identity real. A task runs only while it holds the baton. What decides
+who gets it next is a subclass of `Scheduler`: a search (`execution`) or the virtual clock (`clock`).
+
+The thread that calls `Scheduler.run` takes no part. It watches for a stall or an interrupt, and
+at the end unwinds every task that is left by raising `Abort` in it.
+"""
+
+import _thread
+import ctypes
+import sys
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+from types import FrameType
+from typing import Any, NoReturn, TypeVar
+
+Ready = Callable[[Any], object]
+S = TypeVar("S", bound="Sync")
+
+NEW, RUNNING, ENDED = "new", "running", "ended"
+_GLANCE = 0.05  # seconds between the watcher's looks at a run
+_running_threads: dict[int, threading.Thread] = vars(threading)["_active"]
+
+
+class Abort(BaseException):
+    """Unwinds a thread whose run is over."""
+
+
+class _Here(threading.local):
+    task: "Task | None" = None  # None in every thread that no scheduler controls
+    away: "Task | None" = None  # the task, while it is inside a library that runs uncontrolled
+
+
+here = _Here()
+
+
+class Sync:
+    """Something that threads wait on. Its `state` is immutable, so a search can keep old ones."""
+
+    def __init__(self, subject: object, state: Any = None) -> None:
+        self.subject = subject  # the program's own object, for which this one stands
+        self.state = state
+        self.waiters: list[Task] = []  # kept by the virtual clock only
+
+    def set(self, state: Any) -> None:
+        self.state = state
+        if self.waiters:
+            self.waiters[0].scheduler.wake(self)
+
+
+class Task:
+    """One thread of the program."""
+
+    def __init__(self, scheduler: "Scheduler", thread: threading.Thread, body: Callable[[], object]) -> None:
+        self.scheduler, self.thread, self.body = scheduler, thread, body
+        self.number = len(scheduler.tasks)
+        self.daemon = thread.daemon
+        self.life = scheduler.shadow(thread, Sync, NEW)
+        self.ident = 0
+        self.serial = 0  # what its threads and futures hash from; the same in equivalent schedules
+        self.clock = 0.0
+        self.held: list[Sync] = []
+        self.effects = 0  # counts what it did that repeating a loop would do again
+        self.ticks = 0  # counts its operations, whether or not the scheduler stops at them
+        self.step = -1  # the index of its latest step
+        self.pending: Any = None  # what it waits to do, in the scheduler's own terms
+        self.baton = _thread.allocate_lock()
+        self.gone = _thread.allocate_lock()
+        self.baton.acquire()
+        self.gone.acquire()
+
+    def __repr__(self) -> str:
+        return f"<Task {self.number} {self.life.state}>"
+
+    def next_serial(self) -> int:
+        self.serial = hash((self.serial, 1))
+        return self.serial
+
+    def outside(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        """Call `function` as a thread that no scheduler controls would."""
+        here.task = None
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            here.task = self
+
+    def frame(self) -> FrameType | None:
+        return sys._current_frames().get(self.ident)
+
+
+class Scheduler(ABC):
+    """One run of a program."""
+
+    searching = False  # whether it runs rewritten code
+    observing = False  # whether the hooks report memory accesses to it
+    patience = 5.0  # real seconds without any operation, after which the run counts as stalled
+
+    def __init__(self) -> None:
+        self.tasks: list[Task] = []
+        self.current: Task | None = None
+        self.over = False
+        self.count = 0  # operations so far
+        self.result: Any = None
+        self.fatal: BaseException | None = None  # for the caller of `run` to raise
+        self.shadows: dict[int, Any] = {}
+        self._finished = _thread.allocate_lock()
+        self._finished.acquire()
+
+    @abstractmethod
+    def wait(
+        self,
+        task: Task,
+        sync: Sync,
+        verb: str,
+        ready: Ready | None = None,
+        timeout: float | None = None,
+        changes: bool = True,
+    ) -> bool:
+        """Hold `task` until `ready(sync.state)`; False if the timeout came first.
+
+        After True the caller may set the state, if it said that it `changes` it.
+        """
+
+    @abstractmethod
+    def sleep(self, task: Task, seconds: float) -> None: ...
+
+    @abstractmethod
+    def elapsed(self, task: Task) -> float:
+        """The seconds since the run began, as `task` sees them."""
+
+    @abstractmethod
+    def admit(self, task: Task) -> None:
+        """Let a new task compete for the baton."""
+
+    @abstractmethod
+    def retire(self, task: Task) -> None:
+        """Pass the baton on from a task that has ended."""
+
+    @abstractmethod
+    def crashed(self, task: Task, error: BaseException) -> None: ...
+
+    @abstractmethod
+    def stalled(self) -> None: ...
+
+    def wake(self, sync: Sync) -> None:  # noqa: B027
+        """The state of `sync` has changed while it had waiters."""
+
+    def begin(self, task: Task) -> None:  # noqa: B027
+        """Called in a task's own thread when it first has the baton."""
+
+    def job_failed(self, task: Task, future: Any, error: BaseException) -> None:  # noqa: B027
+        """A job has raised `error`, which is lost unless it has a future and somebody asks that."""
+
+    def assertion_failed(self, task: Task, site: Any, error: AssertionError) -> None:  # noqa: B027
+        """An `assert` in rewritten code has failed."""
+
+    def forgive(self, error: BaseException | None) -> None:  # noqa: B027
+        """The program expected that `assert` to fail."""
+
+    def doubt(self, reason: str) -> None:  # noqa: B027
+        """The program did something that a proof cannot cover."""
+
+    def visible(self, function: Any) -> Callable[..., Any]:
+        """`function`, in the form in which this scheduler's own code should call it."""
+        return function  # type: ignore[no-any-return]
+
+    def read_clock(self, task: Task, origin: float, caller: FrameType) -> float:
+        return origin + self.elapsed(task)
+
+    def overdue(self) -> bool:
+        return False
+
+    def shadow(self, subject: object, kind: Callable[..., S], *arguments: Any) -> S:
+        """This run's model of one of the program's objects."""
+        found: S | None = self.shadows.get(id(subject))
+        if found is None:
+            found = self.shadows[id(subject)] = kind(subject, *arguments)
+        return found
+
+    def run(self, program: Callable[[], object]) -> None:
+        def main() -> None:
+            self.result = self.visible(program)()
+
+        try:
+            self.current = self.launch(threading.Thread(name="MainThread", daemon=False), main)
+            self.current.baton.release()
+            self._watch()
+        finally:
+            self._unwind()
+        if self.fatal is not None:
+            raise self.fatal
+
+    def launch(self, thread: threading.Thread, body: Callable[[], object]) -> Task:
+        task = Task(self, thread, body)
+        task.ident = _thread.start_new_thread(self._live, (task,))
+        self.tasks.append(task)
+        vars(thread)["_ident"] = task.ident
+        vars(thread)["_started"]._flag = True
+        _running_threads[task.ident] = thread
+        task.life.state = RUNNING
+        return task
+
+    def switch(self, task: Task, successor: Task | None) -> None:
+        """Hand the baton to `successor`, or end the run, and return when `task` has it again."""
+        self.hand_over(successor)
+        task.baton.acquire()
+        if self.over:
+            raise Abort
+
+    def hand_over(self, successor: Task | None) -> None:
+        if self.over:
+            return
+        if successor is None:
+            self._finished.release()
+        else:
+            self.current = successor
+            successor.baton.release()
+
+    def halt(self, task: Task) -> NoReturn:
+        """End the run from inside `task`."""
+        if not self.over:
+            self.switch(task, None)
+        raise Abort
+
+    def _live(self, task: Task) -> None:
+        try:
+            task.baton.acquire()
+            if not self.over:
+                here.task = task
+                self._work(task)
+        except Abort:
+            pass
+        except BaseException as error:  # Ctrl-C raised by the program, or a fault of our own
+            self.fatal = error
+            self.hand_over(None)
+        finally:
+            sys.settrace(None)
+            here.task = None
+            _running_threads.pop(task.ident, None)
+            task.life.state = ENDED
+            task.gone.release()
+
+    def _work(self, task: Task) -> None:
+        self.begin(task)
+        try:
+            task.body()
+        except (Abort, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            leaves = isinstance(error, SystemExit) and (task.number or not error.code)
+            if not (self.over or leaves):
+                self.crashed(task, error)
+        if not self.over:
+            self.wait(task, task.life, "ends")
+            task.life.set(ENDED)
+            self.retire(task)
+
+    def _watch(self) -> None:
+        count, since = -1, 0.0
+        while not self._finished.acquire(timeout=_GLANCE):
+            if count != self.count:
+                count, since = self.count, monotonic()
+            if monotonic() - since > self.patience:
+                self.stalled()
+                return
+            if self.overdue():
+                return
+
+    def _unwind(self) -> None:
+        """End the tasks one by one, the youngest first, so that a clean-up finds its workers gone."""
+        self.over, self.observing = True, False
+        interrupt = None
+        for task in sorted(
+            reversed(self.tasks), key=lambda task: task is not self.current or not task.number
+        ):
+            try:
+                _dismiss(task)
+            except KeyboardInterrupt as error:
+                interrupt = error
+                _dismiss(task)
+        if interrupt:
+            raise interrupt
+
+
+def _dismiss(task: Task) -> None:
+    with suppress(RuntimeError):  # after an interrupt it may have been given the baton already
+        task.baton.release()
+    for _ in range(4):
+        if task.gone.acquire(timeout=0.25):
+            task.gone.release()
+            break
+        # It is in code that never calls the scheduler. If that is a call into C, it ends on return.
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(task.ident), ctypes.py_object(Abort))
+    vars(task.thread)["_started"]._flag = False  # the real `is_alive` now says no

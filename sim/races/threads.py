@@ -1,0 +1,318 @@
+"""Models of threads, and of what hands work between them: queues, futures and executors."""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from typing import Any
+
+from sim.races.primitives import Mutex, Waiters, make_rlock, mutex_of, plain
+from sim.races.tasks import ENDED, NEW, RUNNING, Sync, Task, here
+
+IDLE = "waits for work from"  # a worker that waits so at the end is not deadlocked
+
+_thread_init = threading.Thread.__init__
+_future_init, _future_result, _future_exception = Future.__init__, Future.result, Future.exception
+_future_done = Future.done
+
+
+def stable_hash(self: object) -> int:
+    """Sets of threads or futures must iterate alike in every run, so addresses will not do."""
+    return vars(self).get("_serial") or object.__hash__(self)
+
+
+def thread_init(task: Task, thread: threading.Thread, *arguments: Any, **keywords: Any) -> None:
+    vars(thread)["_serial"] = task.next_serial()
+    task.outside(_thread_init, thread, *arguments, **keywords)
+
+
+def thread_start(task: Task, thread: Any) -> None:
+    scheduler = task.scheduler
+    if not thread._initialized:
+        raise RuntimeError("thread.__init__() not called")
+    life = _life(task, thread)
+    scheduler.wait(task, life, "starts")
+    if life.state != NEW:
+        raise RuntimeError("threads can only be started once")
+    _spawn(task, thread)
+
+
+def _spawn(task: Task, thread: Any) -> None:
+    scheduler = task.scheduler
+    if scheduler.over:
+        scheduler.halt(task)
+
+    task.effects += 1
+    child = scheduler.launch(thread, lambda: scheduler.visible(thread.run)())
+    child.serial, child.clock = hash((task.next_serial(), 2)), task.clock
+    scheduler.admit(child)
+
+
+def thread_run(task: Task, thread: Any) -> None:
+    if thread._target is not None:
+        task.scheduler.visible(thread._target)(*thread._args, **thread._kwargs)
+
+
+def _life(task: Task, thread: Any) -> Sync:
+    if id(thread) not in task.scheduler.shadows and thread._started._flag:
+        task.scheduler.doubt(f"uses the thread {thread._name!r}, which was started outside it")
+        return task.scheduler.shadow(thread, Sync, ENDED)
+    return task.scheduler.shadow(thread, Sync, NEW)
+
+
+def thread_join(task: Task, thread: threading.Thread, timeout: float | None = None) -> None:
+    if thread is task.thread:
+        raise RuntimeError("cannot join current thread")
+    life = _life(task, thread)
+    task.scheduler.wait(task, life, "joins", RUNNING.__ne__, timeout, changes=False)
+    if life.state == NEW:
+        raise RuntimeError("cannot join thread before it is started")
+
+
+def thread_is_alive(task: Task, thread: threading.Thread) -> bool:
+    life = _life(task, thread)
+    task.scheduler.wait(task, life, "checks", changes=False)
+    return bool(life.state == RUNNING)
+
+
+def main_thread(task: Task) -> threading.Thread:
+    return task.scheduler.tasks[0].thread
+
+
+def _guard(task: Task, line: Any) -> Mutex:
+    """A queue's own lock. To wait for it and for an item at once spares the search the waiting."""
+    mutex = mutex_of(task.scheduler, line.mutex)
+    if mutex.view is None:
+        size = task.scheduler.visible(line._qsize)
+        mutex.view = lambda: (size(), line.unfinished_tasks)
+        mutex.state = (mutex.state[0], task.outside(mutex.view))
+        mutex.subject = line
+    return mutex
+
+
+def _limit(block: bool, timeout: float | None) -> float | None:
+    if block and timeout is not None and plain(timeout) < 0:
+        raise ValueError("'timeout' must be a non-negative number")
+    return timeout if block else 0
+
+
+def _use(task: Task, line: Any, verb: str, limit: float | None, when: Callable[[Any], object]) -> bool:
+    """Take the queue's lock with `when` true of its view, or give up with `when` false."""
+    mutex = _guard(task, line)
+    if limit is None:
+        return mutex.take(task, verb, when=when)
+    if plain(limit) and mutex.take(task, verb, limit, when):
+        return True
+    mutex.take(task, verb)  # a last look, since a busy lock is no reason to give up
+    if when(mutex.state[1]):
+        return True
+    mutex.give(task, "leaves")
+    return False
+
+
+def queue_put(task: Task, line: Any, item: Any, block: bool = True, timeout: float | None = None) -> None:
+    limit = _limit(block, timeout) if line.maxsize > 0 else None
+    if not _use(task, line, "puts into", limit, lambda view: not 0 < line.maxsize <= view[0]):
+        raise queue.Full
+    try:
+        task.scheduler.visible(line._put)(item)
+        task.scheduler.visible(setattr)(line, "unfinished_tasks", line.unfinished_tasks + 1)
+    finally:
+        _guard(task, line).give(task, "leaves")
+
+
+def queue_get(task: Task, line: Any, block: bool = True, timeout: float | None = None) -> Any:
+    if not _use(task, line, "gets from", _limit(block, timeout), lambda view: view[0]):
+        raise queue.Empty
+    try:
+        return task.scheduler.visible(line._get)()
+    finally:
+        _guard(task, line).give(task, "leaves")
+
+
+def queue_join(task: Task, line: Any) -> None:
+    _use(task, line, "joins", None, lambda view: not view[1])
+    _guard(task, line).give(task, "leaves")
+
+
+def queue_shutdown(task: Task, line: Any, immediate: bool = False) -> None:
+    task.scheduler.doubt("calls Queue.shutdown, which the explorer does not control")
+    task.scheduler.halt(task)
+
+
+def _simple(task: Task, line: Any) -> Sync:
+    """A SimpleQueue is C code; its shadow holds the items, as a tuple."""
+    if id(line) not in task.scheduler.shadows and not line.empty():
+        task.scheduler.doubt("uses a SimpleQueue that was filled before it started")
+    return task.scheduler.shadow(line, Sync, ())
+
+
+def simple_put(task: Task, line: Any, item: Any, block: bool = True, timeout: float | None = None) -> None:
+    items = _simple(task, line)
+    task.scheduler.wait(task, items, "puts into")
+    task.effects += 1
+    items.set((*items.state, item))
+
+
+def simple_get(task: Task, line: Any, block: bool = True, timeout: float | None = None) -> Any:
+    items = _simple(task, line)
+    if not task.scheduler.wait(task, items, "gets from", bool, _limit(block, timeout)):
+        raise queue.Empty
+    task.effects += 1
+    first, items.state = items.state[0], items.state[1:]
+    return first
+
+
+def simple_size(task: Task, line: Any) -> int:
+    items = _simple(task, line)
+    task.scheduler.wait(task, items, "checks", changes=False)
+    return len(items.state)
+
+
+SIMPLE_QUEUE_METHODS: dict[str, Callable[..., Any]] = {
+    "put": simple_put,
+    "put_nowait": simple_put,
+    "get": simple_get,
+    "get_nowait": lambda task, line: simple_get(task, line, False),
+    "qsize": simple_size,
+    "empty": lambda task, line: not simple_size(task, line),
+}
+
+
+class Settled(Sync):
+    """Whether a future is done. Asking this, not its lock, keeps askers independent of each other."""
+
+    fetched = False
+
+
+def future_init(task: Task, future: Any) -> None:
+    future._serial = task.next_serial()
+    task.outside(_future_init, future)
+    future._condition = task.outside(threading.Condition, make_rlock(task))
+    settled = task.scheduler.shadow(future, Settled, False)
+
+    def on_notify(task: Task) -> None:
+        if future._state not in ("PENDING", "RUNNING") and not settled.state:
+            task.scheduler.wait(task, settled, "completes")
+            settled.set(True)
+            if future._exception is not None:
+                task.scheduler.job_failed(task, settled, future._exception)
+
+    task.scheduler.shadow(future._condition, Waiters).on_notify = on_notify
+
+
+def _await(task: Task, future: Any, timeout: float | None) -> bool:
+    """Wait until `future` is done. False if it was made elsewhere, and must look after itself."""
+    settled = task.scheduler.shadows.get(id(future))
+    if settled is None:
+        return False
+    if not task.scheduler.wait(task, settled, "waits for", bool, timeout, changes=False):
+        raise TimeoutError
+    if future._state != "FINISHED":
+        raise CancelledError
+    settled.fetched = True
+    return True
+
+
+def future_result(task: Task, future: Any, timeout: float | None = None) -> Any:
+    if not _await(task, future, timeout):
+        return task.scheduler.visible(_future_result)(future, timeout)
+    if future._exception is not None:
+        raise future._exception
+    return future._result
+
+
+def future_exception(task: Task, future: Any, timeout: float | None = None) -> Any:
+    if not _await(task, future, timeout):
+        return task.scheduler.visible(_future_exception)(future, timeout)
+    return future._exception
+
+
+def future_done(task: Task, future: Any) -> bool:
+    settled = task.scheduler.shadows.get(id(future))
+    if settled is None:
+        return bool(task.scheduler.visible(_future_done)(future))
+    task.scheduler.wait(task, settled, "checks", changes=False)
+    return bool(settled.state)
+
+
+def future_cancelled(task: Task, future: Any) -> bool:
+    return future_done(task, future) and future._state != "FINISHED"
+
+
+def order_futures(task: Task, holder: Any, futures: Any) -> None:
+    """`concurrent.futures.wait` locks its futures in the order of their addresses, which varies."""
+    holder.futures = sorted(futures, key=stable_hash)
+
+
+class Pool(Sync):
+    """A ThreadPoolExecutor. Its state is the number of waiting jobs, and whether it is shut down.
+
+    It starts a worker for each job until it is full, which allows all that reusing an idle one does.
+    """
+
+    def __init__(self, subject: Any) -> None:
+        super().__init__(subject, (0, subject._shutdown))
+        self.jobs: deque[tuple[Future[Any], Any, Any, Any]] = deque()
+        self.workers: list[threading.Thread] = []
+
+    def work(self, task: Task) -> None:
+        executor: Any = self.subject
+        visible = task.scheduler.visible
+        if hasattr(executor, "_initializer"):
+            initializer, arguments = executor._initializer, executor._initargs
+        else:  # Python 3.14
+            context = task.outside(executor._create_worker_context)
+            initializer, arguments = context.initializer, context.initargs
+        if initializer is not None:
+            visible(initializer)(*arguments)
+        while task.scheduler.wait(task, self, IDLE, any) and self.jobs:
+            future, function, arguments, keywords = self.jobs.popleft()
+            self.state = (len(self.jobs), self.state[1])
+            if not visible(future.set_running_or_notify_cancel)():
+                continue
+            try:
+                result = visible(function)(*arguments, **keywords)
+            except (Exception, SystemExit) as error:
+                visible(future.set_exception)(error)
+            else:
+                visible(future.set_result)(result)
+
+
+def pool_submit(task: Task, executor: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Future[Any]:
+    scheduler = task.scheduler
+    pool = scheduler.shadow(executor, Pool)
+    if executor._threads:
+        scheduler.doubt("uses an executor whose threads were started outside it")
+    future: Future[Any] = Future()
+    scheduler.wait(task, pool, "submits to")
+    if pool.state[1]:
+        raise RuntimeError("cannot schedule new futures after shutdown")
+    task.effects += 1
+    pool.jobs.append((future, function, arguments, keywords))
+    pool.set((len(pool.jobs), False))
+    if len(pool.workers) < executor._max_workers:
+        prefix = executor._thread_name_prefix
+        name = f"{'pool' if prefix.startswith('ThreadPoolExecutor-') else prefix}_{len(pool.workers)}"
+        worker = threading.Thread(target=_serve, args=(pool,), name=name, daemon=False)
+        pool.workers.append(worker)
+        _spawn(task, worker)
+    return future
+
+
+def _serve(pool: Pool) -> None:
+    assert here.task
+    pool.work(here.task)
+
+
+def pool_shutdown(task: Task, executor: Any, wait: bool = True, *, cancel_futures: bool = False) -> None:
+    pool = task.scheduler.shadow(executor, Pool)
+    task.scheduler.wait(task, pool, "shuts down")
+    task.effects += 1
+    dropped = [pool.jobs.popleft()[0] for _ in range(len(pool.jobs) if cancel_futures else 0)]
+    pool.set((len(pool.jobs), True))
+    for future in dropped:
+        task.scheduler.visible(future.cancel)()
+    for worker in pool.workers if wait else ():
+        thread_join(task, worker)
