@@ -27,6 +27,7 @@ from starlette.types import Receive, Scope, Send
 
 from reference_impl.container import Container
 from reference_impl.errors import ConcurrentAccessError, RejectedError, log
+from reference_impl.records import NO_WORKER
 from reference_impl.remote_view.endpoints import Endpoint, endpoints_of
 from reference_impl.remote_view.tickets import Ticket, Tickets
 from reference_impl.settings import check_number
@@ -126,19 +127,22 @@ class RemoteView:
         if result is None:
             return _reply(202, {"state": "accepted"})  # fire and forget: there is nothing to ask about
         ticket = self._tickets.issue(endpoint, result)
-        return self._not_yet(202, ticket, {"Location": f"/jobs/{ticket.id}"})
+        ran_here = result.done() and result.record.worker == NO_WORKER  # caller-runs
+        reply = self._outcome(ticket) if ran_here else self._not_yet(ticket)
+        reply.status_code, reply.headers["Location"] = 202, f"/jobs/{ticket.id}"
+        return reply
 
     async def _status(self, request: Request) -> Response:
         ticket = self._find(request)
         if "wait" in request.query_params:
             await self._wait(ticket, request.query_params["wait"])
-        return self._outcome(ticket) if ticket.future.is_done() else self._not_yet(200, ticket)
+        return self._outcome(ticket) if ticket.future.is_done() else self._not_yet(ticket)
 
     async def _cancel(self, request: Request) -> Response:
         ticket = self._find(request)
         had_ended = ticket.future.done()
         if not had_ended and not ticket.future.cancel(may_interrupt=True):
-            return self._not_yet(202, ticket)  # it runs; the bean can see the wish
+            return self._not_yet(ticket, 202)  # it runs; the bean can see the wish
         answer = self._outcome(ticket)
         if had_ended:
             self._tickets.forget(ticket)
@@ -178,7 +182,7 @@ class RemoteView:
         finally:
             ticket.watchers.discard(wake)
 
-    def _not_yet(self, status: int, ticket: Ticket, headers: Mapping[str, str] | None = None) -> Response:
+    def _not_yet(self, ticket: Ticket, status: int = 200) -> Response:
         state: dict[str, Any]
         if ticket.waits:
             state = {"state": "waiting", "ahead": self._tickets.ahead_of(ticket)}
@@ -186,7 +190,7 @@ class RemoteView:
             running_for = max(0.0, self.container.history.now() - ticket.future.record.started)
             state = {"state": "running", "running_for": round(running_for, 4)}
         pause = self._tickets.worth_asking_in(state.get("ahead"), state.get("running_for", 0.0))
-        return _reply(status, state, {**self._retry_after(pause), **(headers or {})})
+        return _reply(status, state, self._retry_after(pause))
 
     def _outcome(self, ticket: Ticket) -> Response:
         future = ticket.future

@@ -185,11 +185,11 @@ def test_polls_are_answered_while_a_caller_runs_its_own_job(serve):
     it = serve(queue=0, overflow="caller-runs")
     first = it.call("hold")
     with ThreadPoolExecutor() as thread:
-        second = thread.submit(it.call, "hold")
+        second = thread.submit(it.ask, "POST", "/Desk/hold")
         assert it.gate.entered.acquire(timeout=60) and it.gate.entered.acquire(timeout=60)
         assert it.ask("GET", first).json["state"] == "running"
         it.gate.open.set()
-        assert it.ask("GET", second.result()).json["state"] == "completed"
+        assert (second.result().status, second.result().json["state"]) == (202, "completed")
 
 
 def test_an_unclaimed_result_expires_and_leaves_memory_but_a_running_job_stays(serve):
@@ -199,7 +199,6 @@ def test_an_unclaimed_result_expires_and_leaves_memory_but_a_running_job_stays(s
     result = weakref.ref(ticket.future.result())
     del ticket
     running = it.call("hold")
-    it.container.pool.shut(drain=True)
     it.ask("GET", f"{ended}?wait=60")
     it.skip(30)
     assert it.ask("GET", ended).status == 200

@@ -19,6 +19,7 @@ from sim.scenario import Status
 from sim.studies.live.plan import Plan, holds_requests
 
 Answer = dict[str, Any]
+NOT_YET = ("waiting", "running")
 CONNECTIONS = 200  # short requests share these; macOS lets a process open 256 files
 
 
@@ -31,8 +32,7 @@ class Clients:
         self._thinks = iter(draws.think)
         self._zero = inf
         self.zero_on_the_wall = 0.0  # by time.time(), which the server's process shares
-        self.submits: list[float] = []  # when each was answered
-        self.polls: list[float] = []
+        self.longest_stall = 0.0
         self.late_wakes: list[float] = []  # how long after its time a client woke
         self.late_answers: list[float] = []  # how much longer than meant a request took
         self.poll_gaps: list[float] = []
@@ -59,11 +59,16 @@ class Clients:
                         self._tasks.create_task(self._open_load(arrivals))
                         for first in firsts:
                             self._tasks.create_task(self._closed_client(first))
-                        while (left := self.plan.end - self.now) > 0 and not stop.is_set():
-                            await asyncio.sleep(min(0.1, left / self.plan.speed))
+                        await self._keep_time(stop)
                         raise _OverError  # which cancels every client
                 except ExceptionGroup as group:
                     raise group.exceptions[0] from None
+
+    async def _keep_time(self, stop: threading.Event) -> None:
+        while self.now < self.plan.end and not stop.is_set():
+            due = min(self.now + 0.05 * self.plan.speed, self.plan.end)
+            await asyncio.sleep((due - self.now) / self.plan.speed)
+            self.longest_stall = max(self.longest_stall, self.now - due)
 
     async def _connect(self) -> None:
         async with self._http.get("/") as reply:
@@ -90,7 +95,7 @@ class Clients:
                 await self._sleep_until(self.now + scenario.retry.delay)
             fails = luck < scenario.job.failure_rate ** (attempts + 1)
             arguments = [service / self.plan.speed, round(payload / self.plan.shrink), fails]
-            answer = await self._request("POST", "/Jobs/run", self.submits, json=arguments)
+            answer = await self._request("POST", "/Jobs/run", json=arguments)
             if answer["state"] == "rejected":
                 continue
             attempts += 1
@@ -104,11 +109,10 @@ class Clients:
     async def _wait(self, job: int, since: float, answer: Answer) -> str:
         """The job's state once its client stops asking."""
         strategy, location = self.scenario.polling.strategy, answer["location"]
-        if strategy in ("blocking", "push"):  # a push is a request that stays open, and is not counted
-            counted = self.polls if strategy == "blocking" else []
-            answer = await self._request("GET", f"{location}?wait=3600", counted)
+        if strategy in ("blocking", "push") and answer["state"] in NOT_YET:  # a push is a free, open request
+            answer = await self._request("GET", f"{location}?wait=3600")
         polls = 0
-        while self.scenario.polling.asks_again and answer["state"] in ("waiting", "running"):
+        while self.scenario.polling.asks_again and answer["state"] in NOT_YET:
             ahead, running_for = answer.get("ahead"), answer.get("running_for", 0.0) * self.plan.speed
             if callable(strategy):
                 gap = strategy(Status(polls, self.now - since, ahead, running_for))
@@ -117,7 +121,7 @@ class Clients:
                 gap = polling.next_gap(self.schedule, job, polls, place, running_for)
             await self._sleep_until(self.now + gap)
             self.poll_gaps.append(gap)
-            answer = await self._request("GET", location, self.polls)
+            answer = await self._request("GET", location)
             polls += 1
         return str(answer["state"])
 
@@ -125,7 +129,7 @@ class Clients:
         await self._sleep_until(due)
         if waiting.done() and self.scenario.polling.strategy != "none":
             return
-        answer = await self._request("DELETE", location, [])
+        answer = await self._request("DELETE", location)
         if answer["state"] == "cancelled" and self.scenario.polling.asks_again:
             waiting.cancel()
 
@@ -133,7 +137,7 @@ class Clients:
         await asyncio.sleep((due - self.now) / self.plan.speed)
         self.late_wakes.append(self.now - due)
 
-    async def _request(self, method: str, path: str, counted: list[float], json: object = None) -> Answer:
+    async def _request(self, method: str, path: str, json: object = None) -> Answer:
         sent = self.now
         async with self._http.request(method, path, json=json) as reply:
             # 503: no room. 404: a DELETE came just after the job's end, and took the result with it.
@@ -142,7 +146,6 @@ class Clients:
             answer = {"state": "rejected" if reply.status == 503 else "gone", **await reply.json()}
         meant = float(reply.headers["Meant-Delay"]) * self.plan.speed
         self.late_answers.append(self.now - sent - meant)
-        counted.append(self.now)
         return answer | {"location": reply.headers.get("Location")}
 
 

@@ -6,11 +6,11 @@ the parent dies. Then it prints what it measured. All times here are real ones.
 
 import asyncio
 import json
-import signal
 import sys
 import threading
 import time
 from dataclasses import astuple
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Self
 
 import psutil
@@ -29,6 +29,8 @@ from reference_impl import (
     stateless,
 )
 from reference_impl.remote_view import RemoteServer, RemoteView
+
+BEAT = 0.05  # seconds between two looks at the memory and the clock
 
 
 class Payload(bytearray):
@@ -99,6 +101,7 @@ class TolledView(RemoteView):
     def __init__(self, container: Container, settings: dict[str, Any]) -> None:
         super().__init__(container, expiry=10**6, max_jobs=10**7, threads=1000)
         self.settings = settings
+        self.taken_up: dict[str, list[float]] = {"POST": [], "GET": []}  # when: submits and polls
         self._turns: asyncio.Queue[float] = asyncio.Queue()  # since when each free thread has been free
         for _ in range(settings["threads"]):
             self._turns.put_nowait(0.0)
@@ -118,6 +121,8 @@ class TolledView(RemoteView):
                 paid = max(came, await self._turns.get()) + settings["cost"]
             await asyncio.sleep(paid - time.perf_counter())
         entered = time.perf_counter()
+        if not is_free:
+            self.taken_up[scope["method"]].append(self.container.history.now())
 
         async def send_with_delay(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -133,18 +138,18 @@ class TolledView(RemoteView):
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the run
     settings = json.loads(sys.stdin.readline())
     work, process = Work(settings["spill_delay"]), psutil.Process()
     container = Container(Jobs, pool=PoolSettings(**settings["pool"]), resources={"work": work}, history=None)
-    server = RemoteServer(TolledView(container, settings), port=0)
-    resident = [process.memory_info().rss]
+    server = RemoteServer(view := TolledView(container, settings), port=0)
+    resident, beats = [process.memory_info().rss], [time.monotonic()]
 
-    def watch_memory() -> None:
-        while not work.over.wait(0.1):
+    def watch() -> None:
+        while not work.over.wait(BEAT):
             resident.append(process.memory_info().rss)
+            beats.append(time.monotonic())
 
-    threading.Thread(target=watch_memory, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
     print(server.url, flush=True)
     sys.stdin.read()
 
@@ -155,6 +160,9 @@ def main() -> None:
         "jobs": [astuple(record) for record in container.jobs()],
         "memory": [(when - zero, change) for when, change in Payload.changes.copy()],
         "resident_growth": max(resident) - resident[0],
+        "submits": view.taken_up["POST"].copy(),
+        "polls": view.taken_up["GET"].copy(),
+        "longest_stall": max(b - a for a, b in pairwise([*beats, time.monotonic()])) - BEAT,
         "overruns": work.overruns.copy(),
     }
     container.pool.shut(drain=False)

@@ -24,11 +24,12 @@ from sim.studies.live.plan import NoTrialError, Plan, as_it_stands, submits_can_
 
 @dataclass(frozen=True)
 class Pace:
-    """How late the machine was on average, in the scenario's seconds. None of it depends on the pool."""
+    """How late the machine was, in the scenario's seconds. None of it depends on the pool."""
 
-    request: float  # a client's waking and its request, together
-    job: float  # a job's end
-    share: float  # the larger of the two, against the times that they lengthen
+    request: float  # a client's waking and its request together, on average
+    job: float  # a job's end, on average
+    stall: float  # the longest standstill of either process, which the averages may miss
+    share: float  # the largest of the three, each against the time that it lengthens
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,14 @@ class Trial:
 def run_trial(plan: Plan, progress: bool = False) -> Trial:
     command = [sys.executable, "-m", "sim.studies.live.host"]
     home = Path(__file__).parents[3]  # so that no file of the user's stands in for a module
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=home) as host:
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        cwd=home,
+        start_new_session=True,  # this and, on Windows, the flag keep Ctrl-C from the server: we stop it
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    ) as host:
         assert host.stdin is not None and host.stdout is not None
         try:
             host.stdin.write(json.dumps(_settings(plan)).encode() + b"\n")
@@ -90,10 +98,15 @@ def _drive(clients: Clients, progress: bool) -> None:
 
 def _in_scenario_time(plan: Plan, clients: Clients, measured: dict[str, Any]) -> Trial:
     scenario, offset = plan.scenario, measured["zero"] - clients.zero_on_the_wall
+
+    def converted(times: Any) -> Floats:
+        moments: Floats = np.maximum(0.0, (np.asarray(times) + offset) * plan.speed)
+        return moments
+
     records = [JobRecord(*row) for row in measured["jobs"]]
     for record in records:
         for name in ("submitted", "started", "finished", "noticed"):
-            setattr(record, name, np.maximum(0.0, (getattr(record, name) + offset) * plan.speed))
+            setattr(record, name, float(converted(getattr(record, name))))
         record.payload *= plan.shrink
         record.polls *= scenario.polling.strategy != "push"
         record.outcome = record.outcome or "lost"  # not yet over, as `as_it_stands` will put it
@@ -101,26 +114,27 @@ def _in_scenario_time(plan: Plan, clients: Clients, measured: dict[str, Any]) ->
     tariff = Tariff.of(scenario)
     edges = np.arange(LAST_BIN + 2) * tariff.bin_width
     polls, submits = (
-        np.histogram(times, edges)[0].astype(float) for times in (clients.polls, clients.submits)
+        np.histogram(converted(measured[name]), edges)[0].astype(float) for name in ("polls", "submits")
     )
     never = np.empty((2, 0))
     traffic = Traffic(tariff, polls, submits, np.zeros_like(polls), never, never)
     run = replace(observe(records, scenario.workers).run, traffic=traffic)
 
     times, changes = np.reshape(measured["memory"], (-1, 2)).T
-    times = (times + offset) * plan.speed
+    times = converted(times)
     in_time = times <= plan.end
     memory = np.cumsum(changes[in_time]) * plan.shrink
-    pace = _pace(plan, clients, measured["overruns"])
+    pace = _pace(plan, clients, measured)
     return Trial(as_it_stands(run, plan.end), times[in_time], memory, measured["resident_growth"], pace)
 
 
-def _pace(plan: Plan, clients: Clients, overruns: list[float]) -> Pace:
+def _pace(plan: Plan, clients: Clients, measured: dict[str, Any]) -> Pace:
     def mean(values: list[float]) -> float:
         return max(0.0, sum(values) / max(1, len(values)))
 
     request = mean(clients.late_wakes) + mean(clients.late_answers)
-    job, service = mean(overruns) * plan.speed, plan.scenario.mean_service or plan.end
+    job, service = mean(measured["overruns"]) * plan.speed, plan.scenario.mean_service or plan.end
     # A late poll counts against the gap between two polls; a late submit or end, against a job's length.
     shortest = min(service, mean(clients.poll_gaps) or service)
-    return Pace(request, job, max(request / shortest, job / service))
+    stall = max(clients.longest_stall, measured["longest_stall"] * plan.speed)
+    return Pace(request, job, stall, max(request / shortest, job / service, stall / plan.end))
