@@ -23,6 +23,7 @@ from reference_impl.errors import (
     application_exception,
 )
 from reference_impl.futures import AsyncResult, Future
+from reference_impl.history import Counts
 from reference_impl.marks import (
     access_timeout,
     asynchronous,
@@ -40,7 +41,6 @@ from reference_impl.marks import (
     transaction,
 )
 from reference_impl.messaging import ConnectionFactory, DeadLetter, Message, MessagingError, Queue
-from reference_impl.pool import Counts
 from reference_impl.records import JobRecord
 from reference_impl.store import OwnLockError, StaleReadError, StoreError
 

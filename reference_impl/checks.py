@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterator
 from typing import get_args
 
-from reference_impl.definitions import BeanDefinition, Method
+from reference_impl.definitions import BeanDefinition, Method, signature_of
 from reference_impl.errors import DeploymentError
 from reference_impl.marks import FOR_EVER, Attribute, LockType
 
@@ -39,11 +39,10 @@ def _accepts(signature: inspect.Signature, count: int) -> bool:
 
 def _of_class(bean: BeanDefinition) -> Iterator[str]:
     constructor = inspect.getattr_static(bean.cls, "__init__")
-    if (
-        inspect.isfunction(constructor)
-        and constructor.__code__.co_argcount - len(constructor.__defaults__ or ()) > 1
-    ):
+    if inspect.isfunction(constructor) and not _accepts(signature_of(constructor), 1):
         yield "needs arguments for __init__, but the container passes none. Inject them with resource()."
+    if bean.references and not bean.cls.__dictoffset__:
+        yield "has __slots__, which leave no room for injected resources. Remove them."
     if inspect.isabstract(bean.cls):
         yield "is abstract, so the container cannot make an instance. Implement its abstract methods."
     if bean.kind == "message-driven" and not bean.options["destination"]:

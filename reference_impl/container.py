@@ -21,12 +21,12 @@ from reference_impl.database import Database
 from reference_impl.deployment import Paths, create_tables, definitions_of, listen
 from reference_impl.door import Door
 from reference_impl.errors import DeploymentError, IllegalStateError, NoSuchBeanError
-from reference_impl.history import History
+from reference_impl.history import Counts, History
 from reference_impl.marks import FOR_EVER
 from reference_impl.messaging import ConnectionFactory, Messaging, Queue
 from reference_impl.messaging.listeners import DeliverySettings
 from reference_impl.naming import Naming, Provider
-from reference_impl.pool import Counts, Pool
+from reference_impl.pool import Pool
 from reference_impl.records import JobRecord
 from reference_impl.settings import check_number, pool_settings
 from reference_impl.store import Parameters, Rows, Store

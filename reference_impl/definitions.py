@@ -1,13 +1,14 @@
 """Reads a bean's class into plain data: its business methods, callbacks and references."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from reference_impl.errors import DeploymentError
-from reference_impl.marks import Attribute, Injection, Kind, LockType, marks_of
+from reference_impl.marks import Attribute, Injection, Kind, LockType, marks_of, resource
 
 if sys.version_info >= (3, 14):  # annotations are lazy there, and may name what is not defined yet
     from annotationlib import Format
@@ -91,6 +92,8 @@ def define(cls: type) -> BeanDefinition:
     for name, (owner, member) in members.items():
         if isinstance(member, Injection):
             bean.references.append(Reference(name, _annotation(owner, name), member.name, member.default))
+        elif member is resource:
+            raise DeploymentError(f"{bean.name}.{name} is the function resource. Call it: `= resource()`.")
         elif inspect.isfunction(member):
             _add_function(bean, name, owner, member)
         elif _is_marked(member):
@@ -98,7 +101,21 @@ def define(cls: type) -> BeanDefinition:
                 f"{bean.name}.{name} is a {type(member).__name__}, so its marks would have no effect. "
                 "Make it an ordinary method that takes self."
             )
+    _refuse_forgotten_injections(bean)
     return bean
+
+
+def signature_of(function: Function) -> inspect.Signature:
+    return inspect.signature(function, **_SIGNATURE)
+
+
+def _refuse_forgotten_injections(bean: BeanDefinition) -> None:
+    if bean.callbacks["post_construct"] or inspect.isfunction(inspect.getattr_static(bean.cls, "__init__")):
+        return  # it may set them itself
+    for owner in bean.cls.__mro__[:-1]:
+        for name, annotation in inspect.get_annotations(owner, **_ANNOTATIONS).items():
+            if _head(annotation) in ("SessionContext", "Database") and not hasattr(bean.cls, name):
+                raise DeploymentError(f"{bean.name}.{name} is only an annotation. Add `= resource()`.")
 
 
 def _is_marked(member: object) -> bool:
@@ -128,7 +145,7 @@ def _add_function(bean: BeanDefinition, name: str, owner: type, function: Functi
 
 
 def _method(bean: BeanDefinition, name: str, function: Function, marks: Mapping[str, Any]) -> Method:
-    signature = inspect.signature(function, **_SIGNATURE)
+    signature = signature_of(function)
     settings = ("asynchronous", "remote", "transaction", "lock", "access_timeout", "raises", "remove")
     chosen = {setting: marks[setting] for setting in settings if setting in marks}
     for setting in chosen.keys() & {"transaction", "lock"}:
@@ -137,11 +154,12 @@ def _method(bean: BeanDefinition, name: str, function: Function, marks: Mapping[
 
 
 def _head(annotation: object) -> str:
-    """ "Future" for `Future[int]`, `futures.Future` and the strings that spell them."""
+    """The bare name: Future for `Future[int]`, `futures.Future` and the strings that spell them."""
     if annotation is inspect.Signature.empty:
         return ""
     text = _text(annotation) or getattr(annotation, "__name__", None) or str(annotation)
-    return text.partition("[")[0].rpartition(".")[2].strip()
+    generic = re.fullmatch(r"(?:\w+\.)*(\w+)(?:\[.*\])?", text.strip(), re.DOTALL)
+    return generic[1] if generic else text
 
 
 def _text(annotation: object) -> str | None:

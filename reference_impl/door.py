@@ -9,7 +9,7 @@ from reference_impl.locks import Signal
 class Door:
     def __init__(self) -> None:
         self._lock = threading.Lock()  # guards the fields below
-        self._inside = 0
+        self._inside: set[threading.Thread] = set()  # not a count, which Ctrl-C could leave one too high
         self._shut = False
         self._empty: Signal | None = None
 
@@ -17,11 +17,11 @@ class Door:
         with self._lock:
             if self._shut:
                 raise RejectedError("The call was rejected: the container is closed. Make a new Container.")
-            self._inside += 1
+            self._inside.add(threading.current_thread())
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
-            self._inside -= 1
+            self._inside.discard(threading.current_thread())
             if not self._inside and self._empty is not None:
                 self._empty.wake()
 
@@ -29,6 +29,7 @@ class Door:
         """Return once the last client has left. One thread at a time may call this."""
         with self._lock:
             self._shut = True
+            self._inside.discard(threading.current_thread())
             if not self._inside:
                 return
             self._empty = empty = Signal()

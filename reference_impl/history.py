@@ -4,7 +4,7 @@ import copy
 import threading
 import time
 from collections import deque
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING
 
 from reference_impl.calls import ThreadState
@@ -12,6 +12,24 @@ from reference_impl.records import OUTCOMES, JobRecord, Outcome
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The pool at one moment. The last four totals include messages, and count from the start."""
+
+    workers: int
+    busy: int  # workers that have a job
+    queued: int  # jobs in the queue, spilled ones included
+    spilled: int
+    blocked: int  # callers waiting for a place
+    bytes_waiting: float  # in memory, for queued jobs and blocked callers
+    bytes_running: float
+    submitted: int
+    completed: int
+    failed: int
+    rejected: int
+    cancelled: int
 
 
 class History:

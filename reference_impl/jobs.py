@@ -35,6 +35,7 @@ class Job:
         "spilled",
         "task",
         "value",
+        "with_caller",
     )
     record: JobRecord  # set when the job reaches the pool
 
@@ -53,6 +54,7 @@ class Job:
         self.caller = caller
         self.future: Future[Any] | None = None  # None: fire and forget
         self.spilled: Spilled | None = None  # where the arguments are, while they are on disk
+        self.with_caller = False  # counted by the pool, but not yet in its queue or with a worker
         self.cancel_called = False
         self.value: Any = None
         self.error: BaseException | None = None

@@ -7,19 +7,17 @@ from collections import deque
 class Signal:
     """Lets one thread sleep until another wakes it. A wake-up that comes first is not lost."""
 
-    __slots__ = ("_asleep",)
+    __slots__ = ("_asleep", "wake")
 
     def __init__(self) -> None:
         self._asleep = threading.Lock()
         self._asleep.acquire()
+        self.wake = self._asleep.release
 
     def wait(self, timeout: float | None = None) -> bool:
         if timeout is None or timeout >= threading.TIMEOUT_MAX:
             return self._asleep.acquire()
         return self._asleep.acquire(timeout=timeout)
-
-    def wake(self) -> None:
-        self._asleep.release()
 
 
 class ReadWriteLock:

@@ -33,6 +33,8 @@ def _mark(target: T, **marks: object) -> T:
             f"@{next(iter(marks))} goes on a method or a class, not on {target!r}. "
             "Write it without arguments, directly above a plain `def` or `class`."
         )
+    if inspect.isclass(target) and marks.keys() & {"post_construct", "pre_destroy", "remove"}:
+        raise DeploymentError(f"@{next(iter(marks))} goes on one method, not on all of {target.__name__}.")
     setattr(target, "__marks__", {**marks_of(target), **marks})  # noqa: B010
     return target
 
@@ -188,4 +190,6 @@ def resource(name: str | None = None, *, default: object = NO_DEFAULT) -> Any:
 
     Anything else is taken by name from `Container(resources={...})`, or failing that is `default`.
     """
+    if not isinstance(name, str | None):
+        raise DeploymentError(f"resource() takes a name, not {name!r}. The type goes in the annotation.")
     return Injection(name, default)

@@ -42,7 +42,7 @@ class Naming:
         if isinstance(what, type) and label in self._beans:
             raise NoSuchBeanError(
                 f"This container holds another class named {label}. If you have run the cell that defines "
-                f"{label} again, make a new Container too."
+                f"{label} again, run the cells that use it too, and make a new Container."
             )
         raise NoSuchBeanError(
             f"No bean {label!r} is deployed; there are: {', '.join(self._beans) or 'none'}. Pass it to "
@@ -75,10 +75,10 @@ class Naming:
         """`kind` is a class, the name of one, or None; `bean` is whose logical name this is."""
         if name is not None:
             name = name.removeprefix("java:comp/env/")
-            for reference in bean.references if bean is not None and kind is None else ():
-                if name == (reference.name or reference.attribute) and reference.kind is not None:
-                    assert bean is not None
-                    return self.inject(bean, reference)
+            if bean is not None and kind is None:  # a name alone: the bean may have declared its type
+                for reference in bean.references:
+                    if name == (reference.name or reference.attribute) and reference.kind is not None:
+                        return self.inject(bean, reference)
             name = self._global_name(bean, name)
             if name in self._resources:
                 return self._resources[name]
@@ -92,7 +92,8 @@ class Naming:
                     f"The bean {name!r} is no {getattr(kind, '__name__', kind)}. Correct the name."
                 )
             return found.proxy()
-        if name is None and self._matching(kind):
+        is_outdated = isinstance(kind, type) and kind.__name__ in self._beans and not self._matching(kind)
+        if is_outdated or (name is None and self._matching(kind)):
             return self.bean(kind).proxy()
         wanted = " ".join(filter(None, [str(getattr(kind, "__name__", kind or "")), name and repr(name)]))
         known = [*(cls.__name__ for cls in self._providers), *self._beans, *map(repr, self._resources)]

@@ -8,6 +8,8 @@ from types import FunctionType, MethodType, ModuleType
 from reference_impl.jobs import Shared
 
 PLAIN = frozenset({int, float, bool, type(None)})
+BUFFERS = (bytes, bytearray, str)
+PERMANENT = (Shared, type, FunctionType, MethodType, ModuleType)
 SAMPLE = 16  # items looked at in a large collection
 BUDGET = 256  # objects looked at in one argument
 
@@ -16,17 +18,21 @@ def payload_of(arguments: Iterable[object]) -> int:
     """Bytes. Text and buffers count their length, collections their contents, and a plain number nothing."""
     total = 0
     for argument in arguments:
-        if type(argument) not in PLAIN:
+        if type(argument) in PLAIN:
+            continue
+        if isinstance(argument, BUFFERS):
+            total += len(argument)
+        else:
             total += round(_size(argument, BUDGET, set()))
     return total
 
 
 def _size(value: object, budget: int, seen: set[int]) -> float:
-    if isinstance(value, bytes | bytearray | str):
-        return len(value)
-    if isinstance(value, Shared | type | FunctionType | MethodType | ModuleType) or id(value) in seen:
+    if isinstance(value, PERMANENT) or id(value) in seen:
         return 0  # these are there whether the job waits or not
     seen.add(id(value))
+    if isinstance(value, BUFFERS):
+        return len(value)
     try:
         if hasattr(type(value), "nbytes"):  # arrays and memory views
             return float(getattr(value, "nbytes"))  # noqa: B009
@@ -37,6 +43,8 @@ def _size(value: object, budget: int, seen: set[int]) -> float:
     if not sample:
         return own
     share = budget // len(sample) if len(sample) > 1 else budget // 2
+    if all(part is sample[0] for part in sample):  # as in [row] * 1000
+        count = len(sample)
     return own + sum(_size(part, share, seen) for part in sample) * count / len(sample)
 
 

@@ -12,34 +12,15 @@ a place lets the first blocked caller's job in. So no thread wakes up to find it
 import atexit
 import threading
 from collections import OrderedDict, deque
-from dataclasses import dataclass
 
 from reference_impl.admission import Admission, PoolSettings, admit
 from reference_impl.errors import RejectedError, log, summary
-from reference_impl.history import History
+from reference_impl.history import Counts, History
 from reference_impl.jobs import Job
 from reference_impl.locks import Signal
 from reference_impl.payloads import payload_of
 from reference_impl.records import NO_WORKER, Outcome
 from reference_impl.spill import Spilled
-
-
-@dataclass(frozen=True)
-class Counts:
-    """The pool at one moment. The last four totals include messages, and count from the start."""
-
-    workers: int
-    busy: int  # workers that have a job
-    queued: int  # jobs in the queue, spilled ones included
-    spilled: int
-    blocked: int  # callers waiting for a place
-    bytes_waiting: float  # in memory, for queued jobs and blocked callers
-    bytes_running: float
-    submitted: int
-    completed: int
-    failed: int
-    rejected: int
-    cancelled: int
 
 
 class Worker:
@@ -79,10 +60,18 @@ class Pool:
     # The caller's side
 
     def submit(self, job: Job, from_inside: bool) -> None:
+        try:
+            self._admit(job, from_inside)
+        except KeyboardInterrupt:  # it can strike between any two calls, and must not leave a job in limbo
+            self._withdraw(job)
+            raise
+
+    def _admit(self, job: Job, from_inside: bool) -> None:
         payload = payload_of((*job.args, *job.kwargs.values()) if job.kwargs else job.args)
         with self._lock:
             job.record = self.history.open(payload)
             self._unfinished += 1
+            job.with_caller = True
             if self._stopped or self.cancelling or (self._closing and not from_inside):
                 raise self._rejection(job, "the container is closed. Make a new Container")
             if self._place(job):
@@ -114,24 +103,21 @@ class Pool:
         return True
 
     def _wait_for_place(self, job: Job, signal: Signal) -> None:
-        try:
-            if signal.wait(self.settings.block_timeout) and job.record.outcome != "rejected":
-                return
-        except KeyboardInterrupt:
-            self._give_up(job)
-            raise
-        if self._give_up(job):
+        if not signal.wait(self.settings.block_timeout):
+            self._withdraw(job)
+        if job.record.outcome == "rejected":
             why = self._full(f"No place came free in {self.settings.block_timeout} s")
             raise RejectedError(
                 f"{job.name} was rejected: {'the container closed' if self.cancelling else why}."
             )
 
-    def _give_up(self, job: Job) -> bool:
-        """Stop waiting for a place. False means that one came at the last moment."""
+    def _withdraw(self, job: Job) -> None:
+        """Reject a job whose caller gives up, unless it has got in at the last moment."""
         with self._lock:
             if job in self._blocked:
                 self._turn_away(job)
-            return job.record.outcome == "rejected"
+            elif job.with_caller:
+                self._settle(job, "rejected")
 
     def _run_in_caller(self, job: Job) -> None:
         job.run()
@@ -145,32 +131,27 @@ class Pool:
     def _spill(self, job: Job) -> None:
         try:
             spilled = Spilled(job.args, job.kwargs)  # slow, so the lock is not held
-        except BaseException as error:
-            with self._lock:
-                why = f"Spilling it failed with {summary(error)}. Pass arguments that pickle can write"
-                rejection = self._rejection(job, self._full(why))
-            if isinstance(error, Exception):
-                raise rejection from error
-            raise
-        in_memory = True
-        try:
-            with self._lock:
-                if self.cancelling:
-                    raise self._rejection(job, "the container closed")
-                if not self._place(job):  # the pool may have run empty in the meantime
-                    job.drop_arguments()
-                    job.spilled, job.record.spilled, in_memory = spilled, True, False
-                    self._queue[job] = None
-                    self._spilled += 1
-        finally:
-            if in_memory:
-                spilled.delete()
+        except Exception as error:
+            self._withdraw(job)
+            why = self._full(
+                f"Spilling it failed with {summary(error)}. Pass arguments that pickle can write"
+            )
+            raise RejectedError(f"{job.name} was rejected: {why}.") from error
+        with self._lock:
+            if self.cancelling:
+                raise self._rejection(job, "the container closed")
+            if not self._place(job):  # room may have come free in the meantime
+                job.drop_arguments()
+                job.spilled, job.record.spilled, job.with_caller = spilled, True, False
+                self._queue[job] = None
+                self._spilled += 1
 
     # The worker's side
 
     def _work(self, worker: Worker) -> None:
-        while self._run_next(worker) or self._wait_for_job(worker):
-            pass
+        while self._wait_for_job(worker):
+            while self._run_next(worker):
+                pass
 
     def _run_next(self, worker: Worker) -> bool:
         """Run the worker's job. True if it has gone straight on to another."""
@@ -211,39 +192,42 @@ class Pool:
     def _place(self, job: Job) -> bool:
         """Give a job a worker or a place in the queue, if the admission rule finds one."""
         admission = admit(self.settings, self._workers, len(self._idle), len(self._queue) - self._spilled)
+        if admission is Admission.OVERFLOW:
+            return False
         if admission is Admission.QUEUE:
             self._queue[job] = None
             self._bytes_waiting += job.record.payload
-        elif admission is Admission.IDLE_WORKER:
-            worker = self._idle.popleft()
-            worker.job = job
-            self._dispatch(job, worker.number)
-            worker.signal.wake()
-        elif admission is Admission.NEW_WORKER:
+            job.with_caller = False
+            return True
+        if admission is Admission.NEW_WORKER:
             self._start_worker(job)
-        return admission is not Admission.OVERFLOW
+        worker = self._idle[0]
+        self._dispatch(job, worker.number)
+        worker.job, job.with_caller = job, False
+        del self._idle[0]
+        worker.signal.wake()
+        return True
 
     def _start_worker(self, job: Job) -> None:
+        """Put a new worker at the head of the idle ones."""
         worker = Worker(self._started)
-        worker.job = job
         thread = threading.Thread(
             target=self._work, args=(worker,), name=f"worker-{worker.number}", daemon=True
         )
         vars(thread)["beanlab_pool"] = self
         if len(self._threads) > self._workers:  # some have retired
-            self._threads = [thread for thread in self._threads if thread.is_alive()]
-        self._dispatch(job, worker.number)
-        self._threads.append(thread)
-        self._workers += 1
-        self._started += 1
+            self._threads = [other for other in self._threads if other.is_alive()]
         try:
             thread.start()
         except RuntimeError as error:  # the system has no more threads
-            self._threads.pop()
-            self._workers -= 1
-            self._bytes_running -= job.record.payload
-            job.record.started, job.record.worker, job.record.attempts = float("nan"), NO_WORKER, 0
             raise self._rejection(job, f"no worker could be started ({error}). Lower pool_size") from error
+        except KeyboardInterrupt:
+            worker.signal.wake()  # if the thread has started, it finds no job and leaves
+            raise
+        self._threads += [thread]
+        self._workers += 1
+        self._started += 1
+        self._idle.appendleft(worker)
 
     def _dispatch(self, job: Job, worker: int) -> None:
         record = job.record
@@ -275,6 +259,7 @@ class Pool:
         self.history.settle(job.record, outcome)
         if outcome == "rejected":
             job.record.noticed, job.future = job.record.finished, None
+        job.with_caller = False
         self._unfinished -= 1
         while self._watchers and not self._unfinished:
             self._watchers.pop().wake()

@@ -3,6 +3,7 @@
 import os
 import pickle
 import tempfile
+import weakref
 from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
@@ -15,11 +16,11 @@ from reference_impl.jobs import Shared
 class Spilled:
     """One job's arguments, in a temporary file that only this user can read or write."""
 
-    __slots__ = ("_kept", "_path")
-
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._kept: list[object] = []
         handle, self._path = tempfile.mkstemp(prefix="beanlab-spill-")
+        self.delete = weakref.finalize(self, _remove, self._path)  # at the latest, with this object
+        self.delete.atexit = False  # jobs are still drained then
         try:
             with os.fdopen(handle, "wb") as file:
                 _Writer(file, self._kept).dump((args, kwargs))
@@ -37,9 +38,10 @@ class Spilled:
             ) from error
         return args, kwargs
 
-    def delete(self) -> None:
-        with suppress(OSError):
-            os.remove(self._path)
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.remove(path)
 
 
 class _Writer(pickle.Pickler):

@@ -11,7 +11,7 @@ from reference_impl.examples.evidence import Evidence
 from reference_impl.examples.leak import leaked_field
 from reference_impl.examples.misuse import job_before_commit, pool_starvation, serial_singleton
 from reference_impl.examples.refused import refused_resource
-from reference_impl.examples.reports import AsyncReports, RogueReports
+from reference_impl.examples.reports import AsyncReports, BatchReports, RogueReports
 from reference_impl.examples.unbounded import lost_work
 from reference_impl.examples.work import SCHEMA, render
 
@@ -23,6 +23,7 @@ __all__ = [
     "MISUSES",
     "SCHEMA",
     "AsyncReports",
+    "BatchReports",
     "Evidence",
     "RogueReports",
     "escaped_write",

@@ -2,7 +2,17 @@
 
 import threading
 
-from reference_impl import AsyncResult, Database, Future, asynchronous, raises, remote, resource, stateless
+from reference_impl import (
+    AsyncResult,
+    Database,
+    Future,
+    SessionContext,
+    asynchronous,
+    raises,
+    remote,
+    resource,
+    stateless,
+)
 from reference_impl.examples.work import Render, render
 
 
@@ -37,3 +47,22 @@ class AsyncReports:
         report = self.render(customer, pages)
         self.db.execute("insert into reports values (?, ?)", (customer, report))
         return report
+
+
+@stateless
+class BatchReports:
+    """A job long enough to be worth cancelling. Nothing interrupts a worker, so the bean has to look."""
+
+    db: Database = resource()
+    context: SessionContext = resource()
+    render: Render = resource(default=render)
+
+    @remote
+    @asynchronous
+    @raises(ValueError)
+    def order(self, customer: str, reports: int = 100) -> Future[str]:
+        done: list[tuple[str, str]] = []
+        while len(done) < reports and not self.context.was_cancel_called():
+            done.append((customer, self.render(customer, 1)))
+        self.db.executemany("insert into reports values (?, ?)", done)  # last: a write holds the lock
+        return AsyncResult(f"{len(done)} of {reports} reports for {customer}")
