@@ -1,5 +1,6 @@
 """The figures of one run. docs/metrics.md defines each."""
 
+from difflib import get_close_matches
 from math import nan
 from typing import Literal, NamedTuple
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from reference_impl.records import OUTCOMES
 from sim.analysis.occupancy import Occupancy
+from sim.errors import InputError
 from sim.model.run import CANCELLED, COMPLETED, FAILED, REJECTED, Columns
 from sim.scenario.distributions import Floats
+from sim.scenario.table import plain_key
 from sim.scenario.units import format_number, format_share, format_size, format_time
 
 
@@ -54,6 +57,14 @@ METRICS = {
     "request_utilization": Metric("share", "request threads busy"),
     "request_latency_mean": Metric("time", "mean request latency"),
 }
+
+
+def known_metric(name: str) -> str:
+    if (metric := plain_key(name)) in METRICS:
+        return metric
+    close = get_close_matches(metric, METRICS, n=2)
+    guess = f" Did you mean {' or '.join(close)}?" if close else ""
+    raise InputError(f"{name} is not a metric.{guess} The metrics are {', '.join(METRICS)}.")
 
 
 def format_metric(name: str, value: float) -> str:
