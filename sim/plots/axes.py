@@ -21,11 +21,11 @@ def in_one_unit(metric: str, typical: float) -> tuple[str, float]:
     return METRICS[metric].label + f" ({name})" * bool(name), scale
 
 
-def metric_axis(panel: Axes, metric: str, values: Floats) -> float:
+def metric_axis(panel: Axes, metric: str, values: Floats, linear: bool = False) -> float:
     """Label and scale the y axis. Gives the size of its unit, by which to divide the values."""
     positive = values[values > 0]
     top = float(positive.max(initial=0.0))
-    is_wide = len(positive) > 1 and top > WIDE * positive.min()
+    is_wide = not linear and len(positive) > 1 and top > WIDE * positive.min()
     label, scale = in_one_unit(metric, max(0.1, float(np.median(positive))) if is_wide else top)
     panel.set_ylabel(textwrap.fill(label, 22))
     if is_wide and not (values == 0).any() and top < 1e4 * positive.min():

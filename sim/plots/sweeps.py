@@ -10,12 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from sim.analysis.metrics import METRICS, format_metric
+from sim.analysis.metrics import METRICS, format_metric, known_metric
 from sim.errors import InputError
 from sim.plots.axes import in_one_unit, metric_axis, number_axis
 from sim.plots.style import COLOURS, INK, SERIES, Figure, new_figure, styled
 from sim.scenario.units import format_time
-from sim.studies.requirements import known_metric
 
 if TYPE_CHECKING:
     from sim.studies.sweep_table import Sweep
@@ -33,7 +32,7 @@ def _changing(table: "Sweep") -> list[str]:
 
 
 @styled
-def lines(table: "Sweep", metrics: Sequence[str], x: str | None) -> Figure:
+def lines(table: "Sweep", metrics: Sequence[str], x: str | None, title: str | None, linear: bool) -> Figure:
     metrics, keys = [_measured(table, metric) for metric in metrics], _changing(table)
     fitness = {key: (_is_numeric(table[key]), table[key].nunique()) for key in keys}
     x = _key(table, x) if x else max(keys, key=fitness.__getitem__)
@@ -42,10 +41,12 @@ def lines(table: "Sweep", metrics: Sequence[str], x: str | None) -> Figure:
     ticks = np.sort(table[x].unique()) if _is_numeric(table[x]) else table[x].unique()
     to_scale = _is_numeric(table[x]) and np.isfinite(ticks).all()
     size = (10, 2.6 + 2.6 * len(metrics))
-    figure, panels = new_figure(_finding(table, metrics[0], keys), len(metrics), size=size, share_x=True)
+    figure, panels = new_figure(
+        title or _finding(table, metrics[0], keys), len(metrics), size=size, share_x=True
+    )
 
     for panel, metric in zip(panels, metrics, strict=True):
-        scale = metric_axis(panel, metric, table[metric].to_numpy())
+        scale = metric_axis(panel, metric, table[metric].to_numpy(), linear)
         for number, (label, rows) in enumerate(groups):
             places = rows[x].to_numpy() if to_scale else pd.Index(ticks).get_indexer(pd.Index(rows[x]))
             order, colour = np.argsort(places), _colour(label, number)
@@ -78,7 +79,7 @@ def lines(table: "Sweep", metrics: Sequence[str], x: str | None) -> Figure:
 
 
 @styled
-def heat_map(table: "Sweep", metric: str, x: str | None, y: str | None) -> Figure:
+def heat_map(table: "Sweep", metric: str, x: str | None, y: str | None, title: str | None) -> Figure:
     metric, named = _measured(table, metric), [_key(table, key) for key in (x, y) if key]
     spare = [key for key in _changing(table) if key not in named]
     if len(set(named)) + len(spare) != 2:
@@ -92,7 +93,7 @@ def heat_map(table: "Sweep", metric: str, x: str | None, y: str | None) -> Figur
     values = grid.to_numpy(float) / scale
     low, high = np.nanmin(values), np.nanmax(values)
     norm = LogNorm(low, high) if 0 < 50 * low < high else Normalize(low, high if high > low else low + 1)
-    figure, (panel,) = new_figure(_finding(table, metric, [x, y]), size=(10, 6.2))
+    figure, (panel,) = new_figure(title or _finding(table, metric, [x, y]), size=(10, 6.2))
     image = panel.imshow(values, "viridis", norm, aspect="auto", origin="lower", interpolation="nearest")
     panel.grid(False)
     panel.set_facecolor("#E8E8E8")
@@ -124,13 +125,13 @@ def heat_map(table: "Sweep", metric: str, x: str | None, y: str | None) -> Figur
 
 
 @styled
-def polling(table: "Sweep") -> Figure:
+def polling(table: "Sweep", title: str | None) -> Figure:
     keys = _changing(table)
     polls, lag = _measured(table, "polls_per_job"), _measured(table, "notice_lag_mean")
     by = [key for key in keys if key == "polling.strategy"]
     others = [key for key in keys if key not in by]
     table = table.dropna(subset=[polls, lag]).drop_duplicates([*by, polls, lag])
-    figure, (panel,) = new_figure(_polling_finding(table, keys), size=(10, 6.2))
+    figure, (panel,) = new_figure(title or _polling_finding(table, keys), size=(10, 6.2))
     scale, points = metric_axis(panel, lag, table[lag].to_numpy()), []
     for number, (label, rows) in enumerate(_groups(table, by)):
         colour, rows = _colour(label, number), rows.sort_values(others[:1] or [polls])

@@ -50,6 +50,16 @@ def each_distinct(cells: pa.Array, read: Callable[[str], float]) -> Numbers:
     return values.take(np.asarray(encoded.indices, int))
 
 
+def _all_as(kind: pa.DataType, cells: pa.Array) -> pa.Array | None:
+    """Arrow's own quick reading, if it takes every cell that is not empty."""
+    cells = pc.if_else(is_empty(cells), None, cells)
+    try:
+        cells[:1000].cast(kind)  # Arrow is slow to fail on many cells
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
 def holds_numbers(cells: pa.Array) -> bool:
     """Whether a column of stamps has numbers, not dates, judged from cells all along it."""
     sample = cells.take(np.arange(0, len(cells), max(1, len(cells) // 1000)))
@@ -59,11 +69,9 @@ def holds_numbers(cells: pa.Array) -> bool:
 
 def read_numbers(rows: Rows, column: str, decimal: str | None) -> Numbers:
     cells = rows.cells[column]
-    if decimal == "." or (decimal is None and rows.separator == ","):
-        try:
-            return np.array(pc.if_else(is_empty(cells), None, cells).cast(pa.float64()))
-        except pa.ArrowInvalid:
-            pass
+    has_points = decimal == "." or (decimal is None and rows.separator == ",")
+    if (numbers := _all_as(pa.float64() if has_points else pa.int64(), cells)) is not None:
+        return np.array(numbers, float)
     mark = decimal or _decimal_mark(rows, column)
     cells = pc.if_else(matches(cells, NUMBER[mark]), cells, None)
     cells = pc.replace_substring_regex(cells, rf"[^\deE+{mark}-]", "")
@@ -116,13 +124,9 @@ def read_dates(rows: Rows, columns: list[str], order: str | None) -> dict[str, N
         return next(f'{rows.quote(column, part)} in "{column}"' for column, part in parts if part.any())
 
     for zone in (None, "UTC"):
-        try:
-            stamps = pc.if_else(is_empty(cells), None, cells).cast(pa.timestamp("ns", zone))
-        except pa.ArrowInvalid:
-            continue
-        microseconds = np.array(pc.divide(stamps.cast(pa.int64()), 1000), float)
-        zoned = zone is not None
-        break
+        if (stamps := _all_as(pa.timestamp("ns", zone), cells)) is not None:
+            microseconds, zoned = np.array(pc.divide(stamps.cast(pa.int64()), 1000), float), zone is not None
+            break
     else:
         microseconds, zoned = _spelt_dates(rows, cells, order, quote)
     if not zoned:

@@ -139,6 +139,11 @@ def _stamp_unit(rows: Rows, log: Log, column: str, numbers: Numbers) -> float:
     unix = next(
         (name for name, unit in UNIX_UNITS.items() if UNIX_TIMES[0] < typical * unit < UNIX_TIMES[1]), None
     )
+    if unix and (rounded := log_cells.matches(rows.cells[column], r"^\d[.,]\d{1,5}E")).all(where=rows.kept):
+        raise rows.refusal(
+            f"a spreadsheet has rounded the stamps, as in {rows.quote(column, rounded)}. Use the original "
+            f'file, or format "{column}" as a number before saving.'
+        )
     if unix is None or UNIX_UNITS[unix] == seconds:
         if not log.unit:
             rows.notes.append(f"Read the stamps as counts of {stated}.")

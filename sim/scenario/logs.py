@@ -120,6 +120,10 @@ class Log(Table):
 
 @lru_cache(maxsize=4)
 def _read(settings: str, modified: int, size: int) -> Replay:
+    import pyarrow
+
     from sim.scenario.log_jobs import read_jobs
 
-    return read_jobs(Log.model_validate_json(settings))
+    replay = read_jobs(Log.model_validate_json(settings))
+    pyarrow.default_memory_pool().release_unused()  # or the text's memory would stay taken while we simulate
+    return replay

@@ -2,7 +2,7 @@
 
 from sim.errors import InputError
 from sim.model.limits import estimate
-from sim.model.recursion import obstacle
+from sim.model.recursion import may_apply
 from sim.scenario import Scenario
 
 
@@ -11,6 +11,6 @@ def seconds_a_replication(scenario: Scenario) -> float:
         work = estimate(scenario)
     except InputError:
         return 0.0  # it will be refused at once
-    if obstacle(scenario):
+    if not may_apply(scenario):
         return 0.002 + 1e-5 * work.jobs + 1.5e-6 * work.polls
     return 0.001 + 2e-7 * work.jobs + 1e-8 * work.polls

@@ -4,17 +4,15 @@ import math
 import operator
 import re
 from dataclasses import dataclass
-from difflib import get_close_matches
 from enum import IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from sim.analysis.intervals import interval
-from sim.analysis.metrics import METRICS
+from sim.analysis.metrics import METRICS, known_metric
 from sim.errors import InputError
 from sim.scenario.distributions import Floats
-from sim.scenario.table import plain_key
 from sim.scenario.units import parse_rate, parse_share, parse_size, parse_time
 
 _COMPARISONS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
@@ -101,14 +99,6 @@ class Requirement:
         if self.metric.endswith("_peak"):
             high = max(mean + (high - mean) * math.sqrt(len(samples) + 1), float(samples.max()))
         return Check(self, mean, max(low, 0.0), high)
-
-
-def known_metric(name: str) -> str:
-    if (metric := plain_key(name)) in METRICS:
-        return metric
-    close = get_close_matches(metric, METRICS, n=2)
-    guess = f" Did you mean {' or '.join(close)}?" if close else ""
-    raise InputError(f"{name} is not a metric.{guess} The metrics are {', '.join(METRICS)}.")
 
 
 def _parse_count(text: object) -> float:

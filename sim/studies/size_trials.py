@@ -62,9 +62,8 @@ class Judge:
 
     def __init__(self, scenario: Scenario, replications: int, confidence: float) -> None:
         self.scenario, self.replay = scenario, scenario.replay
-        draws = Draws(scenario)
-        _ = draws.first_submits, draws.arrivals if self.replay is None else None  # they draw on first use
-        self.is_exact = not draws.is_random and not callable(scenario.polling.strategy)
+        is_poisson = scenario.arrivals and any(step.rate for step in scenario.arrivals.rate)
+        self.is_exact = not (is_poisson or Draws(scenario).is_random or callable(scenario.polling.strategy))
         self.replications = 1 if self.is_exact else replications
         # Each look is a chance to be fooled, so the looks share the risk. The requirements need not:
         # a candidate that misses one passes only if the test of that very one errs.

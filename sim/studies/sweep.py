@@ -68,7 +68,7 @@ def sweep(
     errors = [rows[number]["error"] for number in range(count) if "error" in rows[number]]
     if len(errors) == count:
         raise InputError(errors[0])
-    table = tabulate(grid, [rows[number] for number in range(count)])
+    table = tabulate(scenario.name, grid, [rows[number] for number in range(count)])
     if path:
         table.save(path)
     if errors:

@@ -12,7 +12,9 @@ import pandas as pd
 from sim.analysis.metrics import METRICS
 from sim.errors import InputError
 from sim.scenario.units import format_share, format_size, format_time
+from sim.spreadsheet import as_text
 from sim.studies.sweep_cells import Row
+from sim.studies.sweep_summary import Summary, telling_metrics
 from sim.studies.sweep_values import KINDS, kind_of
 
 if TYPE_CHECKING:
@@ -51,23 +53,34 @@ class Sweep(pd.DataFrame):
             return "no limit"
         return _FORMATS.get(self.attrs.get("kinds", {}).get(key), "{:,.10g}".format)(value)
 
-    def lines(self, *metrics: str, x: str | None = None) -> "Figure":
-        """A panel for each metric against the key `x`, with a line for each value of the other keys."""
+    def summary(self, *metrics: str, margins: bool = False) -> Summary:
+        """These metrics with their units, for a notebook or `print`. `margins` adds the intervals."""
+        return Summary(self, metrics, margins)
+
+    def lines(
+        self, *metrics: str, x: str | None = None, title: str | None = None, linear: bool = False
+    ) -> "Figure":
+        """A panel for each metric against the key `x`, with a line for each value of the other keys.
+
+        A metric of a wide range gets a logarithmic axis, unless `linear` is set.
+        """
         from sim.plots.sweeps import lines
 
-        return lines(self, metrics or ("wait_p95",), x)
+        return lines(self, metrics or telling_metrics(self), x, title, linear)
 
-    def heat_map(self, metric: str = "wait_p95", x: str | None = None, y: str | None = None) -> "Figure":
+    def heat_map(
+        self, metric: str | None = None, x: str | None = None, y: str | None = None, title: str | None = None
+    ) -> "Figure":
         """A metric over two keys."""
         from sim.plots.sweeps import heat_map
 
-        return heat_map(self, metric, x, y)
+        return heat_map(self, metric or telling_metrics(self)[0], x, y, title)
 
-    def polling(self) -> "Figure":
+    def polling(self, title: str | None = None) -> "Figure":
         """What each way of polling costs the server, against how late its clients learn of a result."""
         from sim.plots.sweeps import polling
 
-        return polling(self)
+        return polling(self, title)
 
     def save(self, path: str | PathLike[str]) -> None:
         """As CSV or Parquet, by the suffix. An earlier file stays whole until the new one is complete."""
@@ -79,7 +92,7 @@ class Sweep(pd.DataFrame):
                 self.to_parquet(draft, index=False)
             else:
                 words = self.select_dtypes(exclude=["number", "bool", "boolean"])
-                texts = {str(name): column.map(_as_text) for name, column in words.items()}
+                texts = {str(name): column.map(as_text) for name, column in words.items()}
                 self.assign(**texts).to_csv(draft, index=False)
             draft.replace(path)
         finally:
@@ -91,12 +104,7 @@ def check_suffix(path: Path) -> None:
         raise InputError(f"Cannot write {path}: end its name in {' or '.join(SUFFIXES)}.")
 
 
-def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from running a cell as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-
-
-def tabulate(grid: Mapping[str, Sequence[Any]], rows: Sequence[Row]) -> Sweep:
+def tabulate(name: str, grid: Mapping[str, Sequence[Any]], rows: Sequence[Row]) -> Sweep:
     """The rows are in the order of `itertools.product` over the grid."""
     positions = pd.MultiIndex.from_product([range(len(values)) for values in grid.values()])
     keys, kinds = {}, {}
@@ -106,7 +114,7 @@ def tabulate(grid: Mapping[str, Sequence[Any]], rows: Sequence[Row]) -> Sweep:
     results = pd.DataFrame(rows, columns=[*ESTIMATES, "steady", "note", "error"])
     types = dict.fromkeys(ESTIMATES, "float64") | {"steady": "boolean", "note": "string", "error": "string"}
     table = Sweep(pd.concat([pd.DataFrame(keys), results.astype(types)], axis=1))
-    table.attrs = {"format": FORMAT, "kinds": kinds}
+    table.attrs = {"format": FORMAT, "scenario": name, "kinds": kinds}
     return table
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import pickle
 import runpy
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from sim.errors import InputError
 from sim.scenario import Scenario, log_rows
+from sim.simulation import simulate
 
 
 @pytest.fixture(scope="module")
@@ -199,6 +201,7 @@ def test_k6_in_each_of_its_time_formats(read, stamps):
         ("t,d\nmonday,1\n", {}, "is not a date"),
         ("t,d\n1,2,5\n2,3\n3,1,5\n4,0,5\n", {}, "more cells than in the header. Quote"),
         ("t,d\n2,1\n3,1\n4,1\n5,5\n", {"service": None, "end": "d"}, "swapped"),
+        ("t;d\n1,53238E+12;5\n1,53238E+12;7\n", {"unit": "ms"}, "spreadsheet has rounded"),
         ("t,d\n1,-1\n", {}, "no row can be used.*negative"),
         ("t,durations\n1,1\n", {"service": "duration"}, "no column \"duration\". Did you mean 'durations'"),
         ("t,d,d\n1,1,1\n", {}, "2 columns are called"),
@@ -247,6 +250,42 @@ def test_a_file_is_read_once_and_again_when_it_changes(tmp_path):
     path.write_text("t\n1\n3\n", encoding="utf-8")
     os.utime(path, (1, 1))
     assert scenario.replay.arrivals.tolist() == [0, 2]
+
+
+def test_a_pickled_log_holds_no_path_of_this_operating_system():
+    log = Scenario.load("bursty-day").arrivals.log
+    assert b"pathlib" not in pickle.dumps(log)
+    assert pickle.loads(pickle.dumps(log)) == log
+
+
+@settings(max_examples=40)
+@given(
+    rows=st.lists(st.tuples(st.integers(0, 12), st.integers(0, 6)), min_size=1, max_size=25),
+    workers=st.integers(1, 3),
+    scale=st.sampled_from([0.5, 1, 2]),
+    engine=st.sampled_from(["auto", "simpy"]),
+)
+def test_a_replay_equals_a_calculation_job_by_job(tmp_path_factory, rows, workers, scale, engine):
+    path = tmp_path_factory.mktemp("log") / "jobs.csv"
+    path.write_text("t,d\n" + "".join(f"{t},{d}\n" for t, d in rows), encoding="utf-8")
+    log = {"path": path, "arrival": "t", "service": "d"}
+    scenario = Scenario.from_dict({"arrivals.log": log, "arrivals.scale": scale, "pool.size": workers})
+
+    expected, free, first = [], [0.0] * workers, min(rows)[0]
+    for stamp, duration in sorted(rows, key=lambda row: row[0]):
+        arrival = (stamp - first) / scale
+        start = max(arrival, min(free))
+        free[free.index(min(free))] = start + duration
+        expected.append([arrival, start, start + duration])
+    table = simulate(scenario, 1, engine).jobs
+    assert table[["submitted", "started", "finished"]].to_numpy().tolist() == expected
+
+
+def test_a_log_without_durations_takes_those_of_the_scenario():
+    scenario = Scenario.load("bursty-day", {"arrivals.log.service": None})
+    with pytest.raises(InputError, match=r"job\.service"):
+        simulate(scenario)
+    assert set(simulate(scenario.replace({"job.service": "7s"})).jobs["service"]) == {7}
 
 
 def test_the_bundled_day_is_what_its_generator_writes():

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,13 +16,10 @@ from sim.cli.options import (
     check_output,
     load_scenario,
     print_json,
+    show,
 )
 from sim.errors import InputError
 
-if TYPE_CHECKING:
-    from sim.studies.sweep_table import Sweep
-
-ROWS_SHOWN = 40
 VARY_HELP = "A key and its values: pool.size=8,16,32, pool.size=8..64:8 or polling.interval=1s..16s:x2."
 
 
@@ -52,7 +49,7 @@ def sweep(
     if heat_map and len(grid) < 2:
         raise InputError("A heat map needs two keys. Add a second --vary, or draw lines with --plot.")
     loaded = load_scenario(scenario, settings)
-    from sim.studies.requirements import known_metric
+    from sim.analysis.metrics import known_metric
     from sim.studies.sweep import sweep as run_sweep
 
     metrics = [known_metric(name) for names in metric or [] for name in names.split(",")]
@@ -63,18 +60,19 @@ def sweep(
         print(f"The sweep was interrupted. {advice}", file=sys.stderr)
         raise
 
-    metrics = metrics or _telling_metrics(table)
     notes = list(loaded.replay.notes) if loaded.replay else []
     if as_json:
         rows = table.astype(object).where(table.notna(), None).to_dict("records")
         print_json({"scenario": loaded.name, "replications": replications, "rows": rows, "notes": notes})
     else:
-        notes.append(f"Means of {replications:,} replications, with half the width of each 95% interval.")
-        _print(table, loaded.name, metrics, notes + [f"Every metric is in {out}."] * bool(out))
+        show(table.summary(*metrics, margins=True), as_json=False)
+        print(
+            *notes, f"Every metric is in {out}." if out else "--out or --json gives every metric.", sep="\n"
+        )
     if plot:
         table.lines(*metrics).savefig(plot)
     if heat_map:
-        table.heat_map(metrics[0]).savefig(heat_map)
+        table.heat_map(metrics[0] if metrics else None).savefig(heat_map)
     if polling_plot:
         table.polling().savefig(polling_plot)
     if table["error"].notna().any():
@@ -91,33 +89,3 @@ def _grid(options: list[str]) -> dict[str, str]:
             raise InputError(f"{key} is varied twice. Put all of its values into one list.")
         grid[key] = values
     return grid
-
-
-def _telling_metrics(table: "Sweep") -> list[str]:
-    """Three of the usual metrics; first those that the varied keys change by more than a tenth."""
-    usual = ["wait_p95", "rejected_share", "lost", "polls_per_s", "notice_lag_mean", "memory_peak"]
-    usual = [name for name in (*usual, "throughput", "utilization") if table[name].max() > 0] or ["submitted"]
-    changed = [name for name in usual if table[name].min() < 0.9 * table[name].max()]
-    return (changed or usual)[:3]
-
-
-def _print(table: "Sweep", name: str, metrics: list[str], notes: list[str]) -> None:
-    import pandas as pd
-    from rich.console import Console
-
-    from sim.analysis.metrics import format_metric
-    from sim.report import Report
-
-    rows, remarks = [], []
-    for row in table.head(ROWS_SHOWN).to_dict("records"):
-        cells = [table.shown(key, row[key]) for key in table.varied]
-        if remark := next((row[column] for column in ("error", "note") if pd.notna(row[column])), None):
-            remarks.append(f"{', '.join(cells)}: {remark.rstrip('.')}.")
-        for metric in metrics:
-            margin = row[f"{metric}_high"] - row[metric]
-            spread = f" ± {format_metric(metric, margin)}" if margin > row[metric] / 1000 else ""
-            cells.append(format_metric(metric, row[metric]) + spread)
-        rows.append(cells)
-    shown = f"The first {ROWS_SHOWN} are shown; --out and --json give all." if len(table) > ROWS_SHOWN else ""
-    title = f"{name}: {len(table):,} configuration{'s' * (len(table) > 1)}"
-    Console().print(Report(title, shown, [], [*table.varied, *metrics], rows, remarks + notes).for_terminal())
