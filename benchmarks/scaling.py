@@ -1,4 +1,4 @@
-"""Ten times the clients, jobs or duration, in every design and strategy; and what leaving the recursion costs.
+"""Ten times the clients, jobs or duration, in every design and strategy; and the cost of SimPy.
 
 Run: python benchmarks/scaling.py
 """

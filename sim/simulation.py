@@ -17,7 +17,7 @@ from sim.errors import InputError
 from sim.model import Design, Model, Server
 from sim.model.draws import Draws
 from sim.model.limits import MOST_REPLICATIONS, RECURSION, SIMPY, Work, estimate
-from sim.model.recursion import obstacle, run_recursion
+from sim.model.recursion import may_apply, run_recursion
 from sim.model.run import COLUMNS, Run, job_columns
 from sim.progress import progress_bar
 from sim.result import Result
@@ -49,7 +49,7 @@ def simulate(
     if scenario.warmup and scenario.warmup >= scenario.horizon:
         raise InputError("warmup leaves nothing of the log to measure. Make it shorter.")
     work = estimate(scenario)
-    needs_simpy = engine == "simpy" or design is not None or obstacle(scenario) is not None
+    needs_simpy = engine == "simpy" or design is not None or not may_apply(scenario)
     (SIMPY if needs_simpy else RECURSION).check(work, replications)
 
     samples, drifts, unsteady = [], [], overload(scenario)
@@ -79,9 +79,10 @@ def simulate(
 
 
 def _by_recursion(draws: Draws) -> Occupancy | None:
-    """None if the heap may overflow: a crash needs events."""
-    occupancy = Occupancy(run_recursion(draws))
-    heap = draws.scenario.memory.heap
+    """None if the run needs events after all, as it does if the heap may overflow."""
+    if (run := run_recursion(draws)) is None:
+        return None
+    occupancy, heap = Occupancy(run), draws.scenario.memory.heap
     if heap is None or occupancy.all_bytes.peak(touching=True) <= heap:
         return occupancy
     return None

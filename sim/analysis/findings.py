@@ -95,7 +95,8 @@ class Findings:
         if mean["utilization"] >= SATURATED:
             yield f"The pool is {'the' if is_only_limit else 'a'} limit: its workers are {busy}. {waits}"
         elif mean["waited_share"] >= 0.05:
-            yield f"The pool is {busy}, yet {shown['waited_share']} of the jobs find no free worker. {waits}"
+            crowded = f"{shown['waited_share']} of the jobs find no free worker"
+            yield f"The pool is {busy} on average, and {crowded}. {waits}"
         elif mean["rejected_share"] > 0.01 or not is_only_limit:
             yield f"The pool is {busy}."
         else:
@@ -120,7 +121,7 @@ class Findings:
         if self.mean["cancelled_share"] > 0:
             yield f"{self.shown['cancelled_share']} of the jobs are cancelled while they wait."
         if self.mean["results_missed"] > 0:
-            yield f"{self.shown['results_missed']} results are gone by the time their client asks."
+            yield f"On average {self.shown['results_missed']} results are gone when their client asks."
 
     def _polling(self) -> Iterator[str]:
         shown = self.shown

@@ -104,7 +104,7 @@ def formula_for(scenario: Scenario) -> Formula | None:
     pool, job, tariff = scenario.pool, scenario.job, Tariff.of(scenario)
     workers, service = pool.size, scenario.service
     complications = (
-        scenario.design != "async" or pool.widest > workers or (scenario.cpu.cores or inf) < workers,
+        scenario.design != "async" or pool.widest > workers or scenario.cores_can_run_short,
         scenario.load_varies or scenario.crashes.at or scenario.retry.times or job.failure_rate,
         tariff.submit_cost or tariff.threads_are_held or scenario.mean_service == 0,
         pool.queue is not None and (pool.overflow != "reject" or pool.queue > MOST_STATES),

@@ -53,7 +53,7 @@ def overload(scenario: Scenario) -> str | None:
         if rate * seconds >= there * (1 - 1e-12):
             return (
                 f"{format_number(rate)} jobs a second keep {format_number(rate * seconds)} {name} busy, and "
-                f"there are only {there:,.0f}"
+                f"there are only {there:,.0f}: it takes at least {int(rate * seconds + 1e-9) + 1:,}"
             )
     return None
 

@@ -5,6 +5,7 @@ heavy inside that function, so that `--help` stays quick.
 """
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -28,6 +29,8 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe on Windows cannot take every character
     try:
         build_app()(arguments, prog_name="beanlab")
     except InputError as error:

@@ -49,6 +49,13 @@ def _about(count: float) -> str:
     return "too many" if count == inf else f"about {float(f'{count:.2g}'):,.0f}"
 
 
+def jobs_that_fit(scenario: Scenario) -> float:
+    """How many waiting jobs of average size fill the heap."""
+    if scenario.memory.heap is None or scenario.design != "async" or scenario.pool.overflow == "spill":
+        return inf
+    return _per(scenario.memory.heap, scenario.job.payload.moments()[0])
+
+
 def estimate(scenario: Scenario) -> Work:
     """Treat the jobs as a fluid. The engines count too, in case this falls short."""
     tariff, service, horizon = Tariff.of(scenario), scenario.mean_service, scenario.horizon
@@ -65,6 +72,9 @@ def estimate(scenario: Scenario) -> Work:
     else:
         jobs, largest_burst = _open_jobs(scenario)
         backlog = min(room, max(largest_burst, jobs - drain_rate * horizon if drain_rate < inf else 0.0))
+        backlog = min(backlog, jobs_that_fit(scenario))
+        if scenario.design == "async" and scenario.job.patience is not None and horizon:
+            backlog = min(backlog, largest_burst + jobs / horizon * scenario.job.patience.moments()[0])
         overload = horizon if jobs > drain_rate * horizon else 0.0
         waiting = (
             min(jobs, room + drain_rate * horizon) * service + backlog * (overload + backlog / drain_rate) / 2

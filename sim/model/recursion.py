@@ -8,10 +8,11 @@ is to take the requests in the order in which they are sent, by time and then by
     ring (already in order)   >--> earliest-free request thread --> submit: earliest-free worker
     heap (all others)        /                                      poll: is it finished by now?
 
-Whatever needs more than that stays in SimPy alone: see `obstacle`.
+Whatever needs more than that stays in SimPy alone. Many settings matter only once the queue is full, a job
+fails or a client cancels, so the recursion sets out, and gives way to SimPy if one of those happens.
 """
 
-from heapq import heapify, heappop, heappush
+from heapq import heapify, heappop, heappush, heapreplace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from numba.extending import register_jitable
 from reference_impl.records import NO_WORKER
 from sim.model import polling
 from sim.model.draws import Draws
-from sim.model.limits import RECURSION, estimate
+from sim.model.limits import RECURSION, estimate, jobs_that_fit
 from sim.model.polling import RUNNING, Schedule, free_polls, next_gap
 from sim.model.run import COLUMNS, COMPLETED, FAILED, LAST_BIN, REJECTED, Columns, Run, Tariff, Traffic
 from sim.scenario import Scenario
@@ -31,26 +32,26 @@ register_jitable(inline="always")(next_gap)
 register_jitable(free_polls)
 
 TOLD, FORGOTTEN, COMPUTED, POLLED = range(4)  # how a client learns of the end
-OUT_OF_DRAWS, OUT_OF_STEPS = -1, -2
+OUT_OF_DRAWS, OUT_OF_STEPS, NEEDS_EVENTS = -1, -2, -3
 
 
-def obstacle(scenario: Scenario) -> str | None:
-    """The setting that makes this scenario need SimPy, if there is one."""
-    pool, strategy, tariff = scenario.pool, scenario.polling.strategy, Tariff.of(scenario)
-    is_async, is_queue = scenario.design == "async", scenario.design == "queue"
-    polls_are_sent = scenario.polling.asks_again and not tariff.polls_are_computed
-    obstacles = {
-        "polling.strategy": strategy == "blocking" or callable(strategy),
-        "pool.overflow": is_async and pool.queue is not None and pool.overflow != "reject",
-        "pool.max_size": is_async and pool.widest > pool.size,
-        "job.patience": is_async and scenario.job.patience is not None,
-        "job.failure_rate": is_queue and scenario.job.failure_rate > 0,
-        "queue.send_cost": polls_are_sent and tariff.submit_cost != tariff.poll_cost,
-        "cpu.cores": scenario.cpu.cores is not None and scenario.cpu.cores < (scenario.workers or np.inf),
-        "crashes.at": bool(scenario.crashes.at),
-        "retry.times": scenario.retry.times > 0,
-    }
-    return next((key for key, present in obstacles.items() if present), None)
+def may_apply(scenario: Scenario) -> bool:
+    """False if the scenario needs SimPy whatever is drawn."""
+    pool, strategy = scenario.pool, scenario.polling.strategy
+    return not (
+        strategy == "blocking"
+        or callable(strategy)
+        or scenario.crashes.at
+        or scenario.cores_can_run_short
+        or (scenario.design == "async" and pool.grow_first and pool.widest > pool.size)
+        or (scenario.design == "queue" and strategy == "informed" and scenario.queue.send_cost)
+    )
+
+
+class _Pool(NamedTuple):
+    workers: int
+    places: int  # -1: unbounded
+    rejects: bool  # when they are all taken; otherwise the run then needs events
 
 
 class _Table(NamedTuple):
@@ -84,9 +85,9 @@ def _recurse(
     first_submits: Floats,
     service: Floats,
     think: Floats,
+    patience: Floats,
     horizon: float,
-    workers: int,
-    places: int,
+    pool: _Pool,
     learns: int,
     tariff: Tariff,
     plan: Schedule,
@@ -95,6 +96,7 @@ def _recurse(
     counts: Floats,
 ) -> int:
     """Fill `out` and `counts` (polls, submits, latency), and give the number of jobs."""
+    workers, places, rejects = pool
     clients = len(first_submits) + len(arrivals) * (learns == POLLED)
     job_of = np.full(clients, -1, np.int32)  # the job that each client polls for
     heap = [(np.inf, -1)] + [(time, client) for client, time in enumerate(first_submits) if time < horizon]
@@ -105,7 +107,7 @@ def _recurse(
 
     free_at, free_worker = np.full(workers + 1, -np.inf), np.arange(workers + 1)  # a heap in two arrays
     free_at[workers] = np.inf  # so that each parent has two children
-    free_threads, thread = np.zeros(tariff.threads), 0  # with one cost for all, they take turns
+    free_threads = [0.0] * tariff.threads  # a heap too
     tickets = np.empty(len(service) * plan.informed, np.int32)
     jobs = accepted = begun = front = 0
 
@@ -125,12 +127,10 @@ def _recurse(
             else:
                 heappop(heap)
 
-        start = sent
+        start = max(sent, free_threads[0]) if tariff.threads else sent
+        reply = start + (tariff.submit_cost if job < 0 else tariff.poll_cost)
         if tariff.threads:
-            start = max(sent, free_threads[thread])
-            free_threads[thread] = start + tariff.submit_cost
-            thread = thread + 1 if thread + 1 < tariff.threads else 0
-        reply = start + tariff.submit_cost
+            heapreplace(free_threads, reply)
         interval = int(min(start / tariff.bin_width, LAST_BIN))
         counts[int(job < 0), interval] += 1
         counts[2, interval] += reply - sent
@@ -151,9 +151,13 @@ def _recurse(
             out.client[job], out.submitted[job], out.admitted[job] = client, sent, reply
             free, worker = free_at[0], free_worker[0]
             if free > reply and 0 <= places <= accepted - begun:
+                if not rejects:
+                    return NEEDS_EVENTS
                 out.started[job], out.finished[job], out.worker[job] = np.nan, reply, NO_WORKER
             else:
                 started = max(free, reply)
+                if len(patience) and started > reply + patience[job]:
+                    return NEEDS_EVENTS
                 finished = started + service[job]
                 _postpone_first(free_at, free_worker, finished)
                 out.started[job], out.finished[job], out.worker[job] = started, finished, worker
@@ -186,17 +190,22 @@ def _recurse(
     return OUT_OF_STEPS
 
 
-def run_recursion(draws: Draws) -> Run:
+def run_recursion(draws: Draws) -> Run | None:
+    """None if something happens that needs events. It does not watch the heap."""
     scenario, tariff = draws.scenario, Tariff.of(draws.scenario)
     learns = COMPUTED if tariff.polls_are_computed else POLLED
     if not scenario.polling.asks_again:
         learns = FORGOTTEN if scenario.polling.strategy == "none" else TOLD
-    jobs, counts = _fill_table(draws, tariff, learns)
+    if (filled := _fill_table(draws, tariff, learns)) is None:
+        return None
+    jobs, counts = filled
 
     count, ran = len(jobs["worker"]), jobs["worker"] != NO_WORKER
     outcome = np.full(count, COMPLETED, np.int8)
     if scenario.job.failure_rate:
         outcome[draws.luck.take(count) < scenario.job.failure_rate] = FAILED
+        if (scenario.design == "queue" or scenario.retry.times) and FAILED in outcome:
+            return None
     outcome[~ran] = REJECTED
     if learns == FORGOTTEN:
         jobs["noticed"][ran] = np.nan
@@ -215,22 +224,39 @@ def run_recursion(draws: Draws) -> Run:
     return Run.of(scenario, {name: jobs[name] for name in COLUMNS}, traffic)
 
 
-def _fill_table(draws: Draws, tariff: Tariff, learns: int) -> tuple[Columns, Floats]:
+def _pool(scenario: Scenario, jobs: int) -> _Pool:
+    pool = scenario.pool
+    workers = min(pool.size if scenario.design == "async" else scenario.workers or jobs, jobs)
+    too_many = 2 * jobs_that_fit(scenario)  # a crash is all but certain by then, so why go on
+    if scenario.design == "async" and pool.queue is not None and pool.queue <= too_many:
+        rejects = pool.overflow == "reject" and pool.widest == pool.size and not scenario.retry.times
+        return _Pool(workers, pool.queue, rejects)
+    return _Pool(workers, int(too_many) if too_many < jobs else -1, False)
+
+
+def _fill_table(draws: Draws, tariff: Tariff, learns: int) -> tuple[Columns, Floats] | None:
     """How many jobs closed load will submit is not known beforehand: if the draws run out, start again."""
     scenario, clients = draws.scenario, len(draws.first_submits)
-    places = scenario.pool.queue if scenario.design == "async" and scenario.pool.queue is not None else -1
+    can_cancel = scenario.design == "async" and scenario.job.patience is not None
     plan = polling.schedule(draws)
     plan = plan._replace(gaps=np.array(plan.gaps), jitters=np.array(plan.jitters))  # type: ignore[arg-type]
     room = int(1.2 * estimate(scenario).jobs) + clients if clients else len(draws.arrivals)
     while True:
         # Always writable arrays, or numba would compile a second version for a constant's read-only one.
-        service = np.require(draws.service.take(room), requirements=["C", "W"])
-        think = np.require(draws.think.take(room if clients else 0), requirements=["C", "W"])
+        service, think, patience = (
+            np.require(stream.take(room if needed else 0), requirements=["C", "W"])
+            for stream, needed in (
+                (draws.service, True),
+                (draws.think, clients),
+                (draws.patience, can_cancel),
+            )
+        )
         columns: list[Any] = [*np.empty((5, room)), np.zeros(room, np.int64), *np.empty((2, room), np.int32)]
         out, counts = _Table(*columns), np.zeros((3, LAST_BIN + 1))
-        load = (draws.arrivals, draws.first_submits, service, think, scenario.horizon)
-        workers = min(scenario.workers or room, room)
-        count = _recurse(*load, workers, places, learns, tariff, plan, RECURSION.steps, out, counts)
+        load = (draws.arrivals, draws.first_submits, service, think, patience, scenario.horizon)
+        count = _recurse(*load, _pool(scenario, room), learns, tariff, plan, RECURSION.steps, out, counts)
+        if count == NEEDS_EVENTS:
+            return None
         if count >= 0:
             table = out._asdict() | {"service": service}
             return {name: column[:count] for name, column in table.items()}, counts

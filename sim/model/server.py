@@ -55,7 +55,7 @@ class Server:
     ) -> None:
         self.env, self.scenario = env, scenario
         self.heap = Heap(env, scenario.memory.heap, scenario.memory.result_expiry)
-        self.cores = Cores(env, scenario.cpu.cores) if scenario.cpu.cores else None
+        self.cores = Cores(env, scenario.cpu.cores or 0) if scenario.cores_can_run_short else None
         self.unsettled: dict[int, Job] = {}
         self.earlier_attempts: list[Job] = []  # they took up workers and memory too
         self.crashes: list[Crash] = []

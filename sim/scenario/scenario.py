@@ -163,6 +163,14 @@ class Scenario(Table):
         return self.pool.widest if self.design == "async" else None
 
     @property
+    def cores_can_run_short(self) -> bool:
+        callers_run = (
+            self.design == "async" and self.pool.queue is not None and self.pool.overflow == "caller-runs"
+        )
+        cores = self.cpu.cores
+        return cores is not None and (self.workers is None or callers_run or cores < self.workers)
+
+    @property
     def load_varies(self) -> bool:
         """Whether the load changes with time, so that the run has no transient to drop."""
         return self.arrivals is not None and (

@@ -75,7 +75,7 @@ def scenarios():
             }
         if keys["design"] != "queue" or with_events:
             keys["job.failure_rate"] = pick(0, 0, 0.3)
-        if keys["polling.strategy"] in ("push", "none") or with_events:
+        if keys["polling.strategy"] != "informed" or with_events:
             keys["queue.send_cost"] = pick(0, 1)
         if with_events:
             keys |= {

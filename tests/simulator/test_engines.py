@@ -42,6 +42,26 @@ def test_a_heap_limit_gives_the_same_table_whichever_engine_is_chosen(scenarios,
     for_all(st.tuples(scenarios(with_events=False), st.integers(1, 20)), rounds, check)
 
 
+@pytest.mark.parametrize("rounds", ROUNDS)
+def test_the_recursion_gives_way_to_simpy_whenever_a_setting_matters(scenarios, rounds):
+    def check(case):
+        scenario = case[0].replace(
+            {"crashes": None, "pool.size": case[1], "pool.max_size": case[1] + case[2]}
+        )
+        assert_same(sim.simulate(scenario, 1), sim.simulate(scenario, 1, "simpy"))
+
+    for_all(st.tuples(scenarios(with_events=True), st.integers(1, 9), st.integers(0, 1)), rounds, check)
+
+
+@pytest.mark.parametrize(
+    "idle",
+    [{"job.patience": "1h"}, {"retry.times": 3}, {"pool.queue": 200, "pool.overflow": "block"}],
+    ids=str,
+)
+def test_a_setting_that_never_matters_does_not_cost_the_recursion(idle):
+    assert sim.simulate(sim.Scenario.load("polling-200", idle), 1).engine == "recursion"
+
+
 @pytest.mark.parametrize("rounds", [60, pytest.param(1500, marks=pytest.mark.slow)])
 def test_the_polling_shortcuts_give_the_table_of_polling_in_full(scenarios, rounds):
     def check(scenario):
