@@ -23,7 +23,7 @@ from stomp.utils import Frame
 
 from reference_impl.messaging import table
 from reference_impl.messaging.dispatcher import Dispatcher
-from reference_impl.messaging.link import Address, BrokerError, Link, message_id, opened
+from reference_impl.messaging.link import Address, BrokerError, Link, message_id, opened, time_sent
 from reference_impl.messaging.messages import MAX_BODY, Envelope, MessagingError, log
 from reference_impl.store import Session, Step, StoreError
 
@@ -41,6 +41,7 @@ class _Pump:
         self.bridge = bridge
         self.store = bridge.dispatcher.store
         self.link: Link | None = Link(bridge.address)
+        self.down_since = math.inf
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         bridge.dispatcher.observers.append(self._poke)
@@ -63,17 +64,17 @@ class _Pump:
             link.poke()
 
     def _run(self) -> None:
-        last = reported = False
+        last = False
         while not last:
             last = self._stopped.is_set()
             try:
                 self.link = self.link or Link(self.bridge.address)
                 self.pump(self.link, last)
-                reported = False
+                self.down_since = math.inf
             except (BrokerError, StoreError) as error:
-                if not reported:
-                    log.warning("%s Nothing is lost: %s keeps trying.", error, self._thread.name)
-                reported = True
+                if self.down_since == math.inf:
+                    log.warning("%s The %s keeps trying.", error, self._thread.name)
+                    self.down_since = time.monotonic()
                 self._hang_up()
                 self._stopped.wait(_POLL)
         self._hang_up()
@@ -90,7 +91,7 @@ class _Exchange(Step):
 
     def __init__(self, outbox: str, owner: str, sent: list[int]) -> None:
         self.outbox, self.owner, self.sent = outbox, owner, sent
-        self.batch: dict[int, Envelope] = {}
+        self.batch: dict[int, tuple[float, Envelope]] = {}
 
     def apply(self, connection: Connection) -> None:
         for number in self.sent:
@@ -98,12 +99,12 @@ class _Exchange(Step):
             connection.execute(sql, (number, self.owner))
         self.batch, size = {}, 0
         sql = (
-            "select number, queue, id, expires, kind, body from beanlab_messages"
+            "select number, available, queue, id, expires, kind, body from beanlab_messages"
             " where place = ? and owner is null order by queue, available limit ?"
         )
         with closing(connection.execute(sql, (self.outbox, _BATCH))) as rows:
-            for number, *envelope in rows:
-                self.batch[number] = Envelope(*envelope)
+            for number, sent, *envelope in rows:
+                self.batch[number] = sent, Envelope(*envelope)
                 if (size := size + len(envelope[-1])) >= MAX_BODY:
                     break
         claims = [(self.owner, number) for number in self.batch]
@@ -112,7 +113,9 @@ class _Exchange(Step):
 
 class _Relay(_Pump):
     def __init__(self, bridge: "Bridge") -> None:
-        self._batch: dict[int, Envelope] = {}  # claimed, and not known to have reached the broker
+        self._batch: dict[
+            int, tuple[float, Envelope]
+        ] = {}  # claimed, and not known to have reached the broker
         super().__init__(bridge, "broker-relay")
 
     def pump(self, link: Link, last: bool) -> None:
@@ -122,18 +125,13 @@ class _Relay(_Pump):
             exchange = _Exchange(self.bridge.outbox, self.bridge.dispatcher.owner, list(self._batch))
             self.store.writer.share_commit([exchange])
             self._batch = exchange.batch
-            link.receive(0)
-        link.receive(0 if last else _POLL)
+            self.down_since = math.inf
+        link.receive(0 if last or self._stopped.is_set() else _POLL)
 
     def is_quiet(self) -> bool:
-        return not self.bridge.ask(
-            "select 1 from beanlab_messages where place = ?1 and owner is null union all"
-            " select 1 from beanlab_messages where owner is not null and place = ?1 limit 1".replace(
-                "?1", "?"
-            ),
-            self.bridge.outbox,
-            self.bridge.outbox,
-        )
+        waiting = "select 1 from beanlab_messages where place = ? and owner is null"
+        claimed = "select 1 from beanlab_messages where place = ? and owner > ''"
+        return not self.bridge.ask(f"{waiting} union all {claimed} limit 1", *[self.bridge.outbox] * 2)
 
     def _outbox_has_rows(self) -> bool:
         sql = "select 1 from beanlab_messages where place = ? and owner is null limit 1"
@@ -222,11 +220,11 @@ class _Receiver(_Pump):
 
 
 class Bridge:
-    def __init__(self, address: Address, dispatcher: Dispatcher) -> None:
+    def __init__(self, factory: str, address: Address, dispatcher: Dispatcher) -> None:
         self.address = address
         self.dispatcher = dispatcher
-        self.outbox = f"outbox {address}"
-        self.inbox = f"inbox {address} {dispatcher.owner}"
+        self.outbox = f"outbox {factory}"  # by name, so that it follows a broker that has moved
+        self.inbox = f"inbox {factory} {dispatcher.owner}"
         self._receivers: list[_Receiver] = []
         try:
             self._relay = _Relay(self)
@@ -248,26 +246,29 @@ class Bridge:
             return session.execute(sql, parameters)
 
     def depth(self, queue: str) -> int:
-        with closing(Link(self.address)) as link:
-            return len(link.browse(queue, _MOST_BROWSED))
+        return len(self._browse(queue, _MOST_BROWSED))
 
     def is_wanted(self, headers: dict[str, str]) -> bool:
         """A closing container takes nothing that others sent after it began to close."""
-        sent = int(headers.get("timestamp", 0)) / 1000
-        return sent <= self.dispatcher.cutoff or message_id(headers).startswith(self.dispatcher.owner)
+        ours = message_id(headers).startswith(self.dispatcher.owner)
+        return ours or time_sent(headers) <= self.dispatcher.cutoff
 
     def is_quiet(self) -> bool:
         """Whether the outbox is empty, and the broker has nothing more for our listeners."""
-        cutoff = self.dispatcher.cutoff
+        if self.dispatcher.cutoff < math.inf and time.monotonic() > self._relay.down_since + _GIVE_UP:
+            return True
         try:
-            with closing(Link(self.address)) as link:
-                return self._relay.is_quiet() and not any(
-                    self.is_wanted(headers)
-                    for receiver in self._receivers
-                    for headers in link.browse(receiver.queue, 1)
-                )
+            return self._relay.is_quiet() and not any(
+                self.is_wanted(headers)
+                for receiver in self._receivers
+                for headers in self._browse(receiver.queue, 1)
+            )
         except BrokerError:
-            return cutoff < math.inf and time.time() > cutoff + _GIVE_UP
+            return False
+
+    def _browse(self, queue: str, most: int) -> list[dict[str, str]]:
+        with closing(Link(self.address)) as link:
+            return link.browse(queue, most)
 
     def stop(self) -> None:
         for pump in (*self._receivers, self._relay):

@@ -113,10 +113,14 @@ class Dispatcher:
                 raise self._trouble
             return idle
 
-    def stop(self) -> None:
-        """Let the deliveries under way end, and begin no more."""
+    def halt(self) -> None:
         with self.lock:
             self._stopping = True
+            self._settled.notify_all()
+
+    def join(self) -> None:
+        """After `halt`, wait for the deliveries under way and for the listeners' threads."""
+        with self.lock:
             self._settled.wait_for(lambda: not self._in_round)
             for listener in self._listeners:
                 listener.woken.notify()
@@ -136,7 +140,7 @@ class Dispatcher:
         settlements = [step for step in steps if isinstance(step, Settlement)]
         decided = _Round(ended=[(step.row, step.outcome) for step in settlements if step.outcome])
         with self.lock:
-            self._in_round = True
+            self._in_round = not self._stopping  # a listener may end only while nothing can be claimed for it
             free = {} if self._stopping else {lane: list(idle) for lane, idle in self._idle.items()}
         try:
             for step in settlements if free else ():

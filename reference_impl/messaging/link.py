@@ -22,6 +22,7 @@ from reference_impl.messaging.messages import Envelope, MessagingError, decode
 _CONNECT_TIMEOUT = 5.0  # seconds
 _ANSWER_TIMEOUT = 30.0
 _ID_HEADER = "beanlab_id"  # the broker's own message-id is new each time that a message is sent
+_TIME_HEADER = "beanlab_sent"  # and its timestamp leaves out the wait in the outbox
 _CONTENT_TYPES = {"json": "application/json", "text": "text/plain", "bytes": "application/octet-stream"}
 
 
@@ -115,12 +116,13 @@ class Link(stomp.ConnectionListener):  # type: ignore[misc]
         """ActiveMQ moves a refused message straight to its own dead-letter queue."""
         self._call("nack" if dead else "ack", frame.headers["ack"])
 
-    def send_all(self, envelopes: list[Envelope]) -> None:
-        """Return once the broker has stored them all."""
+    def send_all(self, envelopes: list[tuple[float, Envelope]]) -> None:
+        """Send messages, each given with the time of its commit. Return once the broker has stored them."""
         transaction = self._call("begin")
-        for envelope in envelopes:
+        for sent, envelope in envelopes:
             headers: dict[str, Any] = {
                 _ID_HEADER: envelope.id,
+                _TIME_HEADER: int(sent * 1000),
                 "persistent": "true",
                 "transaction": transaction,
             }
@@ -194,6 +196,14 @@ def message_id(headers: dict[str, str]) -> str:
     return headers.get(_ID_HEADER) or headers["message-id"]
 
 
+def time_sent(headers: dict[str, str]) -> float:
+    return _seconds(headers.get(_TIME_HEADER) or headers.get("timestamp", ""))
+
+
+def _seconds(milliseconds: str) -> float:
+    return float(milliseconds) / 1000 if milliseconds.isdecimal() else 0.0
+
+
 def opened(frame: Frame, name: str) -> Envelope:
     """A message from the broker, whether we sent it or another program did."""
     headers, body = frame.headers, frame.body or b""
@@ -204,5 +214,5 @@ def opened(frame: Frame, name: str) -> Envelope:
         decode(kind, body)
     except (ValueError, RecursionError):
         kind = "bytes"
-    expires = int(headers.get("expires", 0)) / 1000 or None
+    expires = _seconds(headers.get("expires", "")) or None
     return Envelope(name, message_id(headers), expires, kind, body)

@@ -72,7 +72,7 @@ class Watcher:
     def call_the_roll(self) -> None:
         """Put back the messages that dead processes had claimed."""
         with Session(self._store) as session:
-            owners = session.execute("select distinct owner from beanlab_messages where owner is not null")
+            owners = session.execute("select distinct owner from beanlab_messages where owner > ''")
         for (owner,) in owners:
             if owner != self._dispatcher.owner and not _is_alive(self._store, owner):
                 self._store.writer.share_commit([_Recovery(owner)])

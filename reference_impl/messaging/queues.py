@@ -93,13 +93,11 @@ class Queue:
         """How many committed messages wait or are being worked on."""
         self._current()
         with Session(self._post.store) as session:
-            here: int = session.execute(
-                "select (select count(*) from beanlab_messages where owner is null and {0})"
-                " + (select count(*) from beanlab_messages where owner is not null and {0})".format(
-                    "place = :place and queue = :queue"
-                ),
-                {"place": self._place, "queue": self.name},
-            )[0][0]
+            count = "select count(*) from beanlab_messages where place = ? and queue = ? and owner"
+            here: int = sum(  # in two parts, since each has an index of its own
+                session.execute(f"{count} {condition}", (self._place, self.name))[0][0]
+                for condition in ("is null", "> ''")
+            )
         return here + (self._bridge.depth(self.name) if self._bridge else 0)
 
     def dead_letters(self) -> list[DeadLetter]:

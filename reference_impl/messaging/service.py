@@ -50,7 +50,7 @@ class Messaging:
         self._watcher: Watcher | None = None
         self._routes: dict[str, Bridge | None] = {}  # by connection factory; None: embedded
         self._bridges: list[Bridge] = []
-        self._closed = False
+        self._halted = self._closed = False
         if broker:
             try:
                 self._connect(broker if isinstance(broker, Mapping) else {DEFAULT_FACTORY: broker})
@@ -91,7 +91,7 @@ class Messaging:
     def wait_until_idle(self, timeout: float | None = None) -> bool:
         """Wait until the queues that this container listens to are empty, and its sends have left."""
         deadline = None if timeout is None else time.monotonic() + timeout
-        while not self._closed:
+        while not self._halted:
             sends = self._post.sends
             if self._watcher:
                 self._look_around(self._watcher)
@@ -107,6 +107,11 @@ class Messaging:
             time.sleep(_ASK_BROKER_EVERY)
         return True
 
+    def halt(self) -> None:
+        """Begin no more deliveries. Another thread's drain then ends with those under way."""
+        self._halted = True
+        self._dispatcher.halt()
+
     def close(self, drain: bool = True) -> None:
         """Deliver what waits, or with `drain=False` leave it for the next container on this store."""
         if self._closed:
@@ -118,12 +123,13 @@ class Messaging:
         except StoreError as error:
             log.error("Closing with messages undelivered. %s", error)
         finally:
-            self._closed = True
-            self._dispatcher.stop()
-            for bridge in self._bridges:
-                bridge.stop()
-            if self._watcher:
-                self._watcher.stop()
+            self.halt()
+        self._dispatcher.join()
+        for bridge in self._bridges:
+            bridge.stop()
+        if self._watcher:
+            self._watcher.stop()
+        self._closed = True
         if self._store.temporary and self._post.sends:
             self._report_losses()
 
@@ -147,11 +153,12 @@ class Messaging:
             raise MessagingError('A broker needs stomp.py. Run: pip install "beanlab[broker]"') from error
         addresses = {name: None if url == "embedded" else Address.parse(url) for name, url in urls.items()}
         self._watch()
-        bridges = {}
-        for address in dict.fromkeys(filter(None, addresses.values())):
-            bridges[address] = Bridge(address, self._dispatcher)
-            self._bridges.append(bridges[address])
-        self._routes = {name: bridges[address] if address else None for name, address in addresses.items()}
+        bridges: dict[Address, Bridge] = {}
+        for name, address in sorted(addresses.items()):
+            if address and address not in bridges:
+                bridges[address] = Bridge(name, address, self._dispatcher)
+                self._bridges.append(bridges[address])
+            self._routes[name] = bridges[address] if address else None
 
     def _report_losses(self) -> None:
         with Session(self._store) as session:

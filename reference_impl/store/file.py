@@ -75,6 +75,8 @@ def check(path: Path) -> None:
     """Refuse a file that is damaged or newer, before anything is written to it."""
     if not path.is_file():
         return
+    if path.stat().st_size == 1:  # SQLite takes that for an empty file, and would overwrite it
+        raise damaged(path, "one byte is not an SQLite file")
     # Closing a writable connection would fold a log that a crash left behind into the file.
     mode = "ro" if Path(f"{path}-wal").exists() else "rw"
     with closing(connect(path, mode)) as connection:

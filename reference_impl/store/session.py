@@ -123,7 +123,7 @@ class Session:
                 self.store.writer.commit(steps)
             elif steps:
                 self.store.writer.share_commit(steps)
-        except BaseException:
+        except Exception:
             for step in steps:
                 step.abandon()
             raise

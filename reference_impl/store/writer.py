@@ -11,11 +11,12 @@ A passenger returns only once that commit is on disk: sharing costs no durabilit
 ever left waiting for a later transaction's own code, which could take any time.
 """
 
+import signal
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from reference_impl.store.errors import OwnLockError, StoreError, explained
@@ -72,6 +73,13 @@ class Writer:
             self.commit(steps)
 
     def commit(self, steps: Sequence[Step]) -> None:
+        if threading.current_thread() is threading.main_thread():
+            with _ctrl_c_postponed():
+                self._commit(steps)
+        else:
+            self._commit(steps)
+
+    def _commit(self, steps: Sequence[Step]) -> None:
         connection = self.connection
         passengers: list[_Waiter] = []
         try:
@@ -185,6 +193,23 @@ class Writer:
                 if self._holder == waiter.thread:
                     self.rollback()
             raise
+
+
+@contextmanager
+def _ctrl_c_postponed() -> Iterator[None]:
+    """Ctrl-C during the flush would leave passengers committed but not told, and they would send again."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler):
+        yield
+        return
+    presses = []
+    signal.signal(signal.SIGINT, lambda *press: presses.append(press))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if presses:
+            handler(*presses[0])
 
 
 def closed_error() -> StoreError:
