@@ -63,6 +63,8 @@ def _references(described: DescribedBean, bean: BeanDefinition) -> Iterator[str]
     for name, reference in described.references.items():
         if reference.binding:
             bean.bindings[name] = reference.binding.name
+        if reference.kind:
+            bean.declared[name] = reference.kind
         if name in used:
             user, kind = used[name]
             if reference.java_type and kind in _RESOURCES and kind != reference.kind:
