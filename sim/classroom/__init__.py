@@ -7,16 +7,29 @@ same data to the same scripts in a page of its own.
     film.py                                   the animation
     positions.py                              the stepper
     widgets.py  page.py                       the three in Jupyter, and the page
+    exercises/  marking/                      the course's exercises, and `beanlab mark`
+    log.py  outage.py  variants.py            small aids that keep the notebooks' cells short
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sim.classroom.exercises import Exercises as Exercises
+    from sim.classroom.log import server_log as server_log
+    from sim.classroom.outage import pull_the_plug as pull_the_plug
+    from sim.classroom.variants import side_by_side as side_by_side
     from sim.classroom.widgets import animate as animate
     from sim.classroom.widgets import dashboard as dashboard
+    from sim.classroom.widgets import stepper as stepper
 
-_HOMES = {"animate": "widgets", "dashboard": "widgets"}
+_HOMES = {"animate": "widgets", "dashboard": "widgets", "stepper": "widgets"}
+_HOMES |= {
+    "Exercises": "exercises",
+    "pull_the_plug": "outage",
+    "server_log": "log",
+    "side_by_side": "variants",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -24,6 +24,6 @@ def script(*names: str) -> str:
 
 def stylesheet() -> str:
     """One for all views, since a notebook loads those of its widgets in any order."""
-    names = ("parts", "animation", "dashboard")
+    names = ("parts", "animation", "dashboard", "stepper")
     colours = " ".join(f"--{name}-base: {colour};" for name, colour in _COLOURS.items())
     return "\n".join([f".beanlab {{ {colours} }}", *(read(f"{name}.css") for name in names)])

@@ -17,7 +17,7 @@ PAYLOADS = (0, 100, 1e3, 1e4, 1e5, 2e5, 5e5, 1e6, 2e6, 3e6, 5e6, 1e7, 2e7, 5e7, 
 HEAPS = (64e6, 128e6, 256e6, 384e6, 512e6, 768e6, 1e9, 2e9, 4e9, 8e9, 16e9, None)
 INTERVALS = (0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10, 20, 30, 60)
 
-Positions = Mapping[str, int]  # by key: the index of each control's chosen value
+Stops = Mapping[str, int]  # by key: the index of each control's chosen value
 
 
 class Control(NamedTuple):
@@ -54,17 +54,17 @@ class Controls:
         ]
 
     @property
-    def start(self) -> dict[str, int]:
+    def start(self) -> Stops:
         return {control.key: control.start for control in self.all}
 
     def described(self) -> list[dict[str, Any]]:
         """For the browser, which knows a value only by its index and its text."""
         return [{k: v for k, v in control._asdict().items() if k != "values"} for control in self.all]
 
-    def applied(self, positions: Positions) -> Scenario:
-        """The scenario with the controls in these positions. A control that has not moved changes nothing."""
-        moved = (control for control in self.all if positions[control.key] != control.start)
-        changes = {control.key: control.values[positions[control.key]] for control in moved}
+    def applied(self, stops: Stops) -> Scenario:
+        """The scenario with the controls at these stops. A control that has not moved changes nothing."""
+        moved = (control for control in self.all if stops[control.key] != control.start)
+        changes = {control.key: control.values[stops[control.key]] for control in moved}
         scenario = self.scenario
         if "polling.interval" in changes and "polling" not in scenario.model_fields_set:
             changes.setdefault("polling.strategy", scenario.polling.strategy)  # or a new table would poll
@@ -89,9 +89,9 @@ class Controls:
 
 
 def _slider(
-    key: str, label: str, stops: Iterable[float | None], own: float | None, text: Callable[[float], str]
+    key: str, label: str, usual: Iterable[float | None], own: float | None, text: Callable[[float], str]
 ) -> Control:
-    values = sorted({*stops, own}, key=lambda value: (value is None, value))
+    values = sorted({*usual, own}, key=lambda value: (value is None, value))
     texts = ["unbounded" if value is None else text(value) for value in values]
     written = ["unbounded" if value is None else _whole(value) for value in values]
     return Control(key, label, written, texts, values.index(own), is_menu=False)

@@ -145,8 +145,8 @@ def _reel(
     shown = (jobs["admitted"] <= until) & (jobs["finished"] >= since)
     if (count := np.count_nonzero(shown)) > MOST_JOBS:
         raise InputError(
-            f"{count:,} jobs are in the system at some time from {format_time(since)} to {format_time(until)}, "
-            f"past the limit of {MOST_JOBS:,} for an animation. Bring start and end closer, or lower the load."
+            f"From {format_time(since)} to {format_time(until)} there are {count:,} jobs to show, past the "
+            f"limit of {MOST_JOBS:,} for an animation. Bring start and end closer, or lower the load."
         )
     jobs = {name: column[shown] for name, column in jobs.items()}
     spans = {
@@ -156,8 +156,10 @@ def _reel(
         "waiting_bytes": occupancy.waiting_bytes,
         "result_bytes": occupancy.result_bytes,
     }
-    ended = {name: run.jobs["finished"][run.jobs["outcome"] == code] for code, name in enumerate(OUTCOMES)}
-    for name, moments in {"submitted": run.jobs["submitted"], **ended}.items():
+    tallies = {"submitted": run.jobs["submitted"]}
+    for code, outcome in enumerate(OUTCOMES):
+        tallies[outcome] = run.jobs["finished"][run.jobs["outcome"] == code]
+    for name, moments in tallies.items():
         spans[name] = Spans.of(moments, np.full(len(moments), np.inf))  # a tally never falls
     edges = np.concatenate([[since, until], *(np.append(each.starts, each.ends) for each in spans.values())])
     times = np.unique(edges[(edges >= since) & (edges <= until)])

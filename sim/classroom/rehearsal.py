@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from sim.errors import InputError
 from sim.model.limits import estimate
-from sim.model.recursion import obstacle
+from sim.model.recursion import may_apply
 from sim.result import Result
 from sim.scenario import Scenario
 from sim.scenario.units import format_time
@@ -43,9 +43,18 @@ def takes(scenario: Scenario) -> list[Take]:
 
 def _cost(scenario: Scenario) -> float:
     work = estimate(scenario)
-    may_crash = scenario.memory.heap is not None  # which only a run can tell, and which takes SimPy
-    job, poll = SIMPY_COSTS if may_crash or obstacle(scenario) else RECURSION_COSTS
+    job, poll = SIMPY_COSTS if _may_need_simpy(scenario) else RECURSION_COSTS
     return 1e-3 + job * work.jobs + poll * work.polls
+
+
+def _may_need_simpy(scenario: Scenario) -> bool:
+    """The recursion gives up at a full heap, a retry and the like. Only a run can tell if one comes."""
+    pool, job = scenario.pool, scenario.job
+    overflows = pool.queue is not None and (pool.overflow != "reject" or pool.widest > pool.size)
+    by_design = {"async": overflows or job.patience, "queue": job.failure_rate, "rogue": False}
+    return not may_apply(scenario) or any(
+        (scenario.memory.heap, scenario.retry.times, by_design[scenario.design])
+    )
 
 
 def _sketch(scenario: Scenario) -> Take | None:
@@ -80,16 +89,20 @@ class Rehearsal:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "dashboard")
         self._newest: object = None
+        self._current: object = None
         self._pending: Future[None] | None = None
 
     def start(self, work: Callable[[], None]) -> None:
+        def unless_overtaken() -> None:
+            if self._newest is work:
+                self._current = work
+                work()
+
         self._newest = work
-        if self._pending is not None:
-            self._pending.cancel()
-        self._pending = self._thread.submit(work)
+        self.then(unless_overtaken)
 
     def then(self, work: Callable[[], None]) -> None:
-        """Do this once the newest work is done."""
+        """Do this in its turn, whatever comes after it."""
         self._pending = self._thread.submit(work)
 
     def wait(self) -> None:
@@ -102,15 +115,15 @@ class Rehearsal:
 
     def results(self, planned: list[Take]) -> Iterator[tuple[Take, Result]]:
         """A first take gets its due even if stale, or nothing would move while a slider is dragged."""
-        mine, grace = self._newest, time.monotonic() + QUICK
+        grace = time.monotonic() + QUICK
 
         def check(_: float) -> None:
-            if self._newest is not mine and time.monotonic() > grace:
+            if self._newest is not self._current and time.monotonic() > grace:
                 raise _Stale
 
         with suppress(_Stale):
             for take in planned:
                 yield take, simulate(take.scenario, take.replications, progress=check)
-                if self._newest is not mine:
+                if self._newest is not self._current:
                     return
                 grace = 0.0

@@ -1,6 +1,6 @@
 """The dashboard, the animation and the stepper as Jupyter widgets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -13,8 +13,9 @@ except ModuleNotFoundError:
     raise InputError('The widgets need Jupyter. Install it with: pip install "beanlab[notebooks]"') from None
 
 from sim.classroom import assets
-from sim.classroom.controls import Controls, Positions
+from sim.classroom.controls import Controls, Stops
 from sim.classroom.film import Source, film, results_of, scenario_of
+from sim.classroom.positions import Game
 from sim.classroom.readings import Reading
 from sim.classroom.rehearsal import Rehearsal, Take, takes
 from sim.result import Result
@@ -45,6 +46,11 @@ def animate(
     """
     results = results_of(source, designs)
     return Animation(results, film(results, start, end, speed))
+
+
+def stepper(program: Callable[[], object] | str = "lost-update") -> "RaceStepper":
+    """Be the scheduler of a function without arguments, or of the puzzle of that name."""
+    return RaceStepper(Game(program))
 
 
 def _module(mount: str, *files: str) -> str:
@@ -82,10 +88,32 @@ class Animation(_Widget):
         return {"image/png": compared.plot()._repr_png_()}
 
 
+class RaceStepper(_Widget):
+    _esm = _module("mountStepper(el, model)", "stepper")
+    position = Dict().tag(sync=True)
+
+    def __init__(self, game: Game) -> None:
+        super().__init__(position=game.position())
+        self._game = game
+        self.on_msg(lambda _, move, __: self._move(move))
+
+    @property
+    def schedule(self) -> str:
+        """The steps so far, as `replay` and `beanlab race --replay` take them."""
+        return str(self.position["schedule"])
+
+    def _move(self, move: str) -> None:
+        if move in self.position["moves"]:  # keys may be pressed for threads that cannot run
+            self.position = self._game.position(self.position["moves"][move])
+
+    def _still(self) -> dict[str, Any]:
+        return {"text/html": self._game.report._repr_html_()}
+
+
 class Dashboard(_Widget):
     _esm = _module("mountDashboard(el, model)", "dashboard")
     controls: List[dict[str, Any]] = List().tag(sync=True)
-    positions = Dict().tag(sync=True)  # from the browser
+    stops = Dict().tag(sync=True)  # from the browser
     view = Dict().tag(sync=True)  # to the browser
 
     def __init__(self, scenario: Scenario) -> None:
@@ -94,15 +122,15 @@ class Dashboard(_Widget):
         self._now = self._earlier = Reading(simulate(scenario, take.replications))
         simulate(Scenario.load("pool-size", {"duration": "1min"}), 1)  # so that no slider waits for numba
         self._shown = self._controls.start, take, True
-        super().__init__(controls=self._controls.described(), positions=self._controls.start)
+        super().__init__(controls=self._controls.described(), stops=self._controls.start)
         self._show(*self._shown)
-        self.observe(self._moved, "positions")
+        self.observe(self._moved, "stops")
         self.on_msg(lambda *_: self._rehearsal.then(self._pin))
 
     @property
     def scenario(self) -> Scenario:
         """The scenario as the controls stand."""
-        return self._controls.applied(self.positions)
+        return self._controls.applied(self.stops)
 
     @property
     def result(self) -> Result:
@@ -120,26 +148,26 @@ class Dashboard(_Widget):
     def _moved(self, change: Any) -> None:
         self._rehearsal.start(lambda: self._simulate(change.new))
 
-    def _simulate(self, positions: Positions) -> None:
+    def _simulate(self, stops: Stops) -> None:
         try:
-            planned = takes(self._controls.applied(positions))
+            planned = takes(self._controls.applied(stops))
             for take, result in self._rehearsal.results(planned):
                 self._now = Reading(result)
-                self._show(positions, take, take is planned[-1])
+                self._show(stops, take, take is planned[-1])
         except Exception as error:  # this thread has no cell to raise it in
             message = str(error) if isinstance(error, InputError) else repr(error)
-            self.view = self.view | {"positions": positions, "idle": [], "final": True, "error": message}
+            self.view = self.view | {"stops": stops, "idle": [], "final": True, "error": message}
 
     def _pin(self) -> None:
-        if not self.view["error"]:
+        if self.view["final"] and not self.view["error"]:
             self._earlier = self._now
             self._show(*self._shown)
 
-    def _show(self, positions: Positions, take: Take, final: bool) -> None:
-        self._shown = positions, take, final
-        scenario = self._controls.applied(positions)
+    def _show(self, stops: Stops, take: Take, final: bool) -> None:
+        self._shown = stops, take, final
+        scenario = self._controls.applied(stops)
         self.view = self._now.shown(self._earlier, scenario.horizon or 1.0) | {
-            "positions": positions,
+            "stops": stops,
             "idle": self._controls.idle(scenario),
             "final": final,
             "error": "",

@@ -12,17 +12,16 @@ import nbformat
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PATIENCE = 90_000  # ms
-# JupyterLab would otherwise ask the internet for news, updates and extensions.
-OPTIONS = [
-    "--LabApp.news_url=None",
-    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    "--LabApp.extension_manager=readonly",
-    "--LabApp.expose_app_in_browser=True",
-    "--ServerApp.jpserver_extensions=jupyter_lsp=False",
-    "--ServerApp.ip=127.0.0.1",
-    "--no-browser",
-    "--allow-root",
-]
+SETTINGS = {
+    "LabApp": {
+        "news_url": None,  # these three keep JupyterLab off the internet
+        "check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+        "extension_manager": "readonly",
+        "expose_app_in_browser": True,
+        "open_browser": False,
+    },
+    "ServerApp": {"ip": "127.0.0.1", "allow_root": True, "jpserver_extensions": {"jupyter_lsp": False}},
+}
 
 
 @contextmanager
@@ -37,13 +36,14 @@ def chromium():
 
 
 @contextmanager
-def server(home, command=("-m", "jupyterlab", *OPTIONS)):
+def server(home, command=("-m", "jupyterlab")):
     """Start JupyterLab with all its files under `home`, and give what it says of itself."""
     names = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]
     env = os.environ | {name: str(home / ".jupyter") for name in names}
     settings = home / ".jupyter/lab/user-settings/@jupyterlab/apputils-extension"
     settings.mkdir(parents=True, exist_ok=True)
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}', encoding="utf-8")
+    (home / ".jupyter/jupyter_server_config.json").write_text(json.dumps(SETTINGS), encoding="utf-8")
     log = home / ".jupyter/log"
     with log.open("wb") as output:
         process = subprocess.Popen(
@@ -75,7 +75,8 @@ class Lab:
         )
         self.page.evaluate("jupyterapp.shell.collapseLeft()")
         self.page.on("pageerror", lambda error: self.errors.append(error))
-        self.run("import sim; from sim.classroom import animate, dashboard")
+        imported = self.run("import sim; from sim.classroom import animate, dashboard, stepper")
+        assert not imported.inner_text().strip(), imported.inner_text()
 
     def run(self, code, cell=0):
         """Run code in the first or second cell, and give that cell's output area."""

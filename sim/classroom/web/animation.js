@@ -81,12 +81,17 @@ function mountAnimation(host, film) {
   };
   const some = (test) => film.reels.some(test);
   const legend = [
-    some(({ jobs }) => jobs.spilled.some((is, i) => !is && jobs.started[i] !== jobs.admitted[i])) && swatch("waiting", "waits in memory"),
+    some(({ jobs }) => jobs.spilled.some((is, i) => !is && jobs.started[i] !== jobs.admitted[i])) &&
+      swatch("waiting", "waits in memory"),
     some(({ jobs }) => jobs.spilled.includes(true)) && swatch("submits", "waits on disk"),
-    some(({ levels }) => highest(levels.result_bytes)) && swatch("results", "unclaimed results"),
+    some(({ levels }) => highest(levels.result_bytes)) && swatch("results", "results"),
     stages[0].pollsPeak && swatch("polls", "polls"),
   ];
-  const stageRow = h("div.stages", {}, stages.map((stage) => stage.node));
+  const stageRow = h(
+    "div.stages",
+    {},
+    stages.map((stage) => stage.node),
+  );
   frame(
     host,
     "animation",
@@ -94,7 +99,15 @@ function mountAnimation(host, film) {
     h("div.bar", {}, h("div.title", {}, film.title), clock),
     stageRow,
     h("div.history", {}, h("span.caption", {}, "Jobs in the system"), chart),
-    h("div.bar", {}, play, speeds, h("span.hint", {}, "Space plays, ← → skip, ↑ ↓ set the speed"), h("span.legend", {}, legend), fullScreenButton()),
+    h(
+      "div.bar",
+      {},
+      play,
+      speeds,
+      h("span.hint", {}, "Keys: Space ←→ ↑↓"),
+      h("span.legend", {}, legend),
+      fullScreenButton(),
+    ),
   );
   setSpeed(film.speeds.indexOf(speed));
   const fit = () => {

@@ -31,7 +31,8 @@ def lessons(
 
         first = min(name for name in copied + kept if name.suffix == ".ipynb" and len(name.parts) == 1)
         root = target.resolve()
-        LabApp.launch_instance([str(root / first), f"--ServerApp.root_dir={root}"])
+        arguments = [str(root / first), f"--ServerApp.root_dir={root}"]
+        LabApp.launch_instance(arguments)  # type: ignore[no-untyped-call]
     else:
         shown = f'"{target}"' if " " in str(target) else target
         print(f"To start: beanlab lessons {shown} --open")

@@ -1,0 +1,39 @@
+"""The server's log, short enough for a lesson."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from reference_impl.errors import log, summary
+
+
+class _Lines(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        self.lines.append(record.getMessage() + (f": {summary(error)}" if error else ""))
+
+    def thread_died(self, failure: threading.ExceptHookArgs) -> None:
+        self.lines.append(f"A thread died of {summary(failure.exc_value or failure.exc_type())}")
+
+
+@contextmanager
+def server_log(show: bool = True) -> Iterator[list[str]]:
+    """Collect what the container logs and what threads die of, a line each in place of a traceback.
+
+    The lines are printed when the block ends, so that they appear under the cell that caused them.
+    """
+    handler, usual = _Lines(), (threading.excepthook, log.propagate)
+    threading.excepthook, log.propagate = handler.thread_died, False
+    log.addHandler(handler)
+    try:
+        yield handler.lines
+    finally:
+        log.removeHandler(handler)
+        threading.excepthook, log.propagate = usual
+        for line in handler.lines if show else ():
+            print(f"[server log] {line}")

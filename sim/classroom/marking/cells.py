@@ -1,0 +1,143 @@
+"""Read a notebook, and pick the cells that its answers depend on.
+
+Running a whole lesson for each student would take long, and a slip anywhere would cost marks. So this
+reads the notebook from the bottom up, keeping the names that are still wanted. A cell is picked if it
+checks an answer, sets a wanted name, or might change a wanted object. Picking too much only costs time.
+"""
+
+import ast
+import json
+import re
+import symtable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sim.errors import InputError
+
+LARGEST_FILE = 50_000_000
+MOST_CODE = 1_000_000  # characters
+
+_CHECK = re.compile(r"""\.check\(\s*["']\s*(\d[a-z])\s*["']""", re.IGNORECASE)
+_QUESTION = re.compile(r"""\.question\(\s*["'](\d[a-z])["']""", re.IGNORECASE)
+_TIMING = re.compile(r"^([ \t]*)%%?time\b[ \t]*", re.MULTILINE)
+_MAGIC = re.compile(r"^([ \t]*)(?:[%!?].*|[\w.]+\?\??[ \t]*)$", re.MULTILINE)
+_UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+_IMPORTS = (ast.Import, ast.ImportFrom)
+
+
+@dataclass(frozen=True)
+class Cell:
+    number: int  # its place in the notebook from 1, text cells included
+    source: str
+
+    @property
+    def checks(self) -> list[str]:
+        """The exercises that it answers."""
+        code = "\n".join(line for line in self.source.splitlines() if not line.lstrip().startswith("#"))
+        return [name.lower() for name in _CHECK.findall(code)]
+
+    @property
+    def questions(self) -> list[str]:
+        return [name.lower() for name in _QUESTION.findall(self.source)]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A cell to run."""
+
+    number: int
+    source: str
+    statements: list[int] | None  # which of them; None for all
+    sets: list[str]  # the names that have no value if it fails
+
+
+def read_cells(path: Path) -> list[Cell]:
+    """The code cells. Whatever the file is called, and whatever its outputs claim."""
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError("It is past the limit of 50 MB. If it is a notebook, clear its outputs.")
+    try:
+        cells = [
+            Cell(number, _without_magics("".join(cell["source"])))
+            for number, cell in enumerate(json.loads(path.read_bytes())["cells"], 1)
+            if cell["cell_type"] == "code"
+        ]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError("It is damaged, or no notebook. Ask for the .ipynb file again.") from None
+    return cells
+
+
+def _without_magics(source: str) -> str:
+    if len(source) > MOST_CODE:
+        raise InputError("A cell is past the limit of a million characters.")
+    source = source.replace("\r\n", "\n")
+    return source if _statements(source) else _MAGIC.sub(r"\1pass", _TIMING.sub(r"\1", source))
+
+
+def _statements(source: str) -> list[ast.stmt]:
+    try:
+        return ast.parse(source).body
+    except _UNREADABLE:
+        return []
+
+
+class _Names:
+    """What one statement does with the notebook's global names."""
+
+    def __init__(self, statement: ast.stmt) -> None:
+        self.is_import = isinstance(statement, _IMPORTS)
+        self.is_star = isinstance(statement, _IMPORTS) and statement.names[0].name == "*"
+        try:
+            table = symtable.symtable(ast.unparse(statement), "cell", "exec")
+        except _UNREADABLE:
+            table = symtable.symtable("", "cell", "exec")
+        symbols = table.get_symbols()
+        self.sets = {it.get_name() for it in symbols if it.is_assigned() or it.is_imported()}
+        self.uses = {it.get_name() for it in symbols if it.is_referenced()}
+        self.uses_later = _inner_globals(table)  # whenever a function of it is called
+        # Only these are sure to replace an earlier value. `import a.b` is not: it adds to `import a.c`.
+        is_sure = isinstance(statement, ast.Assign | ast.FunctionDef | ast.ClassDef)
+        self.replaces = self.sets if is_sure else set()
+        self.makes_exercises = isinstance(statement, ast.Assign) and "Exercises(" in ast.unparse(statement)
+
+
+def _inner_globals(table: symtable.SymbolTable) -> set[str]:
+    found: set[str] = set()
+    for child in table.get_children():
+        found |= {it.get_name() for it in child.get_symbols() if it.is_global()} | _inner_globals(child)
+    return found
+
+
+def plan(cells: list[Cell]) -> list[Step]:
+    names = {cell.number: [_Names(statement) for statement in _statements(cell.source)] for cell in cells}
+    statements = [statement for cell in names.values() for statement in cell]
+    # Nearly every cell mentions a module or `me`, and none of them changes it.
+    changeable = {name for it in statements if not (it.is_import or it.makes_exercises) for name in it.sets}
+    always: set[str] = set()
+    while True:  # a function may use a name that is set below it, which the next round picks up
+        before = len(always)
+        steps = _plan_upwards(cells, names, changeable, always)
+        if len(always) == before:
+            return steps[::-1]
+
+
+def _plan_upwards(
+    cells: list[Cell], names: dict[int, list[_Names]], changeable: set[str], always: set[str]
+) -> list[Step]:
+    steps, wanted = [], set(always)
+    for cell in reversed(cells):
+        statements = names[cell.number]
+        is_picked = bool(cell.checks) or any(
+            it.sets & wanted or (it.uses | it.uses_later) & wanted & changeable
+            for it in statements
+            if not it.is_import
+        )
+        chosen = []
+        for place, it in reversed(list(enumerate(statements))):
+            if (it.is_star or it.sets & wanted) if it.is_import else is_picked:
+                chosen.append(place)
+                always |= it.uses_later
+                wanted = (wanted - it.replaces) | it.uses | always
+        if is_picked or chosen:
+            sets = {name for place in chosen for name in statements[place].replaces}
+            steps.append(Step(cell.number, cell.source, chosen[::-1] if statements else None, sorted(sets)))
+    return steps
