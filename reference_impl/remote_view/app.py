@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from functools import partial
+from http import HTTPStatus
 from math import ceil
 from typing import Any
 
@@ -226,7 +227,8 @@ def _failure(endpoint: Endpoint, error: BaseException) -> dict[str, Any]:
 
 async def _refusal(_: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    hint = ". GET / lists the methods; call one with POST." if "." not in error.detail else ""
+    from_the_router = error.detail == HTTPStatus(error.status_code).phrase  # a bare "Not Found", say
+    hint = ". GET / lists the methods; call one with POST." if from_the_router else ""
     return _reply(error.status_code, {"error": error.detail + hint}, error.headers)
 
 

@@ -187,6 +187,7 @@ def test_an_impossible_pace_gives_no_verdict():
         {"polling.strategy": "backoff", "polling.interval": "4s", "pool.overflow": "spill"},
         {"polling.strategy": "informed", "polling.interval": "4s", "pool.overflow": "caller-runs"},
         {"polling.strategy": "blocking", "pool.overflow": "block"},
+        {"polling.strategy": "blocking", "job.patience": "12s", "requests.threads": 4, "requests.cost": 0},
         {"polling.strategy": "none", "job.patience": "15s"},
         {"job.failure_rate": 0.2, "retry.times": 1, "pool.max_size": 12},
     ],

@@ -26,7 +26,7 @@ def test_mean_wait_is_within_five_percent(server, engine):
 
 def test_each_jobs_wait_is_predicted(server):
     jobs = predict(server).jobs
-    np.testing.assert_allclose(jobs.started - jobs.submitted, recorded_waits(server), atol=0.25)
+    np.testing.assert_allclose(jobs.started - jobs.submitted, recorded_waits(server), atol=0.1)
 
 
 def test_the_recording_has_both_queues_and_idle_workers(server):

@@ -12,7 +12,7 @@ import typer
 
 from sim.errors import InputError
 
-TRY_THE_EXAMPLE = """Try: curl -i {url}/AsyncReports/order -d '{{"customer": "Ada", "pages": 100}}'"""
+TRY_THE_EXAMPLE = """Try: curl -i {url}/AsyncReports/order -d '{{"customer": "Ada", "pages": 1000}}'"""
 
 
 def serve(
@@ -34,11 +34,11 @@ def serve(
 
     require_http()
     from reference_impl import Container, DeploymentError, StoreError
-    from reference_impl.examples import SCHEMA, AsyncReports
+    from reference_impl.examples import SCHEMA, AsyncReports, BatchReports
     from reference_impl.remote_view import RemoteServer, RemoteView
 
     try:
-        beans, schema = ([AsyncReports], SCHEMA) if file is None else _beans_in(file)
+        beans, schema = ([AsyncReports, BatchReports], SCHEMA) if file is None else _beans_in(file)
         container = Container(
             *beans, pool_size=pool_size, queue=queue, overflow=overflow, store=store, schema=schema
         )

@@ -6,6 +6,7 @@ They take the simulator's draws and its polling rule. Times are the scenario's, 
 import asyncio
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 from itertools import count
 from math import inf
@@ -32,6 +33,8 @@ class Clients:
         self._thinks = iter(draws.think)
         self._zero = inf
         self.zero_on_the_wall = 0.0  # by time.time(), which the server's process shares
+        self.polls: Counter[int] = Counter()  # by row of the server's job table
+        self.noticed: dict[int, float] = {}
         self.longest_stall = 0.0
         self.late_wakes: list[float] = []  # how long after its time a client woke
         self.late_answers: list[float] = []  # how much longer than meant a request took
@@ -103,26 +106,27 @@ class Clients:
             if scenario.job.patience is not None:
                 self._tasks.create_task(self._cancel_at(self.now + patience, answer["location"], waiting))
             await asyncio.wait([waiting])
+            self.noticed[answer["row"]] = self.now
             if waiting.cancelled() or waiting.result() != "failed":
                 return
 
     async def _wait(self, job: int, since: float, answer: Answer) -> str:
         """The job's state once its client stops asking."""
-        strategy, location = self.scenario.polling.strategy, answer["location"]
+        strategy, location, row = self.scenario.polling.strategy, answer["location"], answer["row"]
         if strategy in ("blocking", "push") and answer["state"] in NOT_YET:  # a push is a free, open request
             answer = await self._request("GET", f"{location}?wait=3600")
-        polls = 0
+            self.polls[row] += strategy == "blocking"
         while self.scenario.polling.asks_again and answer["state"] in NOT_YET:
             ahead, running_for = answer.get("ahead"), answer.get("running_for", 0.0) * self.plan.speed
             if callable(strategy):
-                gap = strategy(Status(polls, self.now - since, ahead, running_for))
+                gap = strategy(Status(self.polls[row], self.now - since, ahead, running_for))
             else:
                 place = polling.RUNNING if ahead is None else ahead
-                gap = polling.next_gap(self.schedule, job, polls, place, running_for)
+                gap = polling.next_gap(self.schedule, job, self.polls[row], place, running_for)
             await self._sleep_until(self.now + gap)
             self.poll_gaps.append(gap)
+            self.polls[row] += 1
             answer = await self._request("GET", location)
-            polls += 1
         return str(answer["state"])
 
     async def _cancel_at(self, due: float, location: str, waiting: asyncio.Task[str]) -> None:
@@ -146,7 +150,7 @@ class Clients:
             answer = {"state": "rejected" if reply.status == 503 else "gone", **await reply.json()}
         meant = float(reply.headers["Meant-Delay"]) * self.plan.speed
         self.late_answers.append(self.now - sent - meant)
-        return answer | {"location": reply.headers.get("Location")}
+        return answer | {"location": reply.headers.get("Location"), "row": int(reply.headers.get("Row", -1))}
 
 
 class _OverError(Exception):

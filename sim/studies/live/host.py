@@ -15,6 +15,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import psutil
 from pydantic import PlainValidator
+from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from reference_impl import (
@@ -29,6 +30,7 @@ from reference_impl import (
     stateless,
 )
 from reference_impl.remote_view import RemoteServer, RemoteView
+from reference_impl.remote_view.endpoints import Endpoint
 
 BEAT = 0.05  # seconds between two looks at the memory and the clock
 
@@ -106,6 +108,14 @@ class TolledView(RemoteView):
         for _ in range(settings["threads"]):
             self._turns.put_nowait(0.0)
         self._line = asyncio.Lock()  # unlike the queue, it lets no newcomer in before those who wait
+
+    def _invoke(self, endpoint: Endpoint, body: bytes) -> Response:
+        """Name the job's row too, to which the client adds what only it knows."""
+        reply = super()._invoke(endpoint, body)
+        ticket = self._tickets.find(reply.headers["Location"].removeprefix("/jobs/"))
+        assert ticket is not None
+        reply.headers["Row"] = str(ticket.future.record.job)
+        return reply
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] == "/":

@@ -37,10 +37,14 @@ class Check(NamedTuple):
         return self.measured / self.predicted - 1 if self.predicted else nan
 
     @property
-    def holds(self) -> bool:
+    def is_close(self) -> bool:
         if isnan(self.predicted) and isnan(self.measured):
             return True
-        return abs(self.measured - self.predicted) <= max(TOLERANCE * self.predicted, self.resolution)
+        return abs(self.measured - self.predicted) <= TOLERANCE * self.predicted
+
+    @property
+    def holds(self) -> bool:
+        return self.is_close or abs(self.measured - self.predicted) <= self.resolution
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,10 +60,12 @@ class LiveResult(Reported):
             return {}
         predicted = figures(self.plan.predicted)
         measured = figures(trial.run) | {"memory_peak": float(trial.memory.max(initial=0.0))}
+        pool = self.scenario.pool
+        turns_away = pool.queue is not None and pool.overflow in ("reject", "spill")
         resolutions = {
             "wait_mean": trial.pace.request + trial.pace.job,
             # A real server holds the payload of a call that it is about to reject or spill.
-            "memory_peak": float(self.plan.predicted.jobs["payload"].max()),
+            "memory_peak": float(self.plan.predicted.jobs["payload"].max()) * turns_away,
         }
         return {name: Check(predicted[name], measured[name], resolutions.get(name, 0.0)) for name in COMPARED}
 
@@ -88,7 +94,8 @@ class LiveResult(Reported):
             )
         off = [name for name, check in self.checks.items() if not check.holds]
         if not off:
-            return True, f"The real container agrees with the simulator, within {TOLERANCE:.0%}."
+            coarse = "" if all(it.is_close for it in self.checks.values()) else " or what the run can resolve"
+            return True, f"The real container agrees with the simulator, within {TOLERANCE:.0%}{coarse}."
         labels = ", ".join(METRICS[name].label for name in off)
         shaken = _shaken(self.plan, self.measured.pace.request + self.measured.pace.job)
         if all(_within_reach(self.checks[name], [values[name] for values in shaken]) for name in off):
@@ -113,7 +120,7 @@ class LiveResult(Reported):
                 f"{format_size(trial.resident_growth)}.{smaller}"
             )
         for name, check in self.checks.items():
-            if check.holds and abs(check.measured - check.predicted) > TOLERANCE * check.predicted:
+            if check.holds and not check.is_close:
                 least = format_metric(name, check.resolution)
                 notes.append(f"For {METRICS[name].label}, the run cannot resolve less than {least}.")
         if plan.stops_for_crash:

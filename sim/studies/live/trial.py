@@ -108,7 +108,8 @@ def _in_scenario_time(plan: Plan, clients: Clients, measured: dict[str, Any]) ->
         for name in ("submitted", "started", "finished", "noticed"):
             setattr(record, name, float(converted(getattr(record, name))))
         record.payload *= plan.shrink
-        record.polls *= scenario.polling.strategy != "push"
+        if record.outcome != "rejected":
+            record.polls, record.noticed = clients.polls[record.job], clients.noticed.get(record.job, np.nan)
         record.outcome = record.outcome or "lost"  # not yet over, as `as_it_stands` will put it
 
     tariff = Tariff.of(scenario)
