@@ -100,11 +100,11 @@ class _Search:
         self.places: dict[int, int] = {}  # by pool, the queue that was last found for it
 
     def answer(self) -> Sizing:
-        question, judge = self.question, self.judge
         best = self._smallest_pool()
-        if not best.meets:
-            return self._no_answer(best)
-        smaller = []
+        return self._found(best) if best.meets else self._no_answer(best)
+
+    def _found(self, best: Trial) -> Sizing:
+        question, judge, smaller = self.question, self.judge, []
         if best.pool > 1:
             smaller.append(self._pool(judge.decide, best.pool - 1))
         if (places := best.changes.get("pool.queue")) and places != UNBOUNDED:
@@ -145,7 +145,7 @@ class _Search:
             trial = self._pool(self.judge.glance, pool)
             return replace(trial, checks=[trial.checks[at]])
 
-        trials, hopeless = {miss.pool: miss}, {}
+        decide, trials, hopeless = partial(self._pool, self.judge.decide), {miss.pool: miss}, []
         for at, check in enumerate(miss.checks):
             if math.isnan(check.mean):
                 raise InputError(
@@ -154,11 +154,15 @@ class _Search:
                 )
             if check.verdict != Verdict.MEETS:
                 pool = _nearest(_explore(partial(alone, at), miss.pool, step=1)).pool
-                trials[pool] = self._pool(self.judge.decide, pool)
-                if trials[pool].checks[at].verdict == Verdict.FAILS:
-                    hopeless[pool] = trials[pool]
-        best, *others = (hopeless or trials).values()
-        return Sizing(self.question, self.judge, best, others)
+                trial = trials[pool] = decide(pool)
+                if trial.meets:  # the one replication that steered the search was unlucky
+                    return self._found(_steer(decide, pool, step=1))
+                if trial.checks[at].verdict == Verdict.FAILS:
+                    hopeless.append(replace(trial, checks=[trial.checks[at]]))
+        if hopeless:
+            return Sizing(self.question, self.judge, hopeless[0], hopeless[1:])
+        best = trials.pop(_nearest(list(trials.values())).pool)
+        return Sizing(self.question, self.judge, best, list(trials.values()), conflict=True)
 
     def _first_guess(self) -> int:
         """The workers that the mean load keeps busy, and some to spare."""

@@ -1,5 +1,6 @@
 """What `size` gives back, and how it is put into words."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,6 +56,7 @@ class Sizing(Reported):
     best: Trial  # the answer, or else the nearest miss
     others: Sequence[Trial]  # one step smaller in each setting, or else the best pool for each requirement
     headroom: Headroom | None = None
+    conflict: bool = False  # no requirement is out of reach by itself
 
     @property
     def verdict(self) -> str:
@@ -75,7 +77,11 @@ class Sizing(Reported):
     @cached_property
     def neighbours(self) -> list[Trial]:
         """The best pool and some on either side of it, with the same queue."""
-        best, requirements = self.best, [check.requirement for check in self.best.checks]
+        best = self.best
+        checks = (
+            best.checks[:-1] if "memory.heap" in best.changes else best.checks
+        )  # that fits this pool alone
+        requirements = [check.requirement for check in checks]
         stride = max(1, best.pool // 20)
         pools = {best.pool + step * stride for step in range(-3, 4)} | {trial.pool for trial in self.others}
         fixed = {key: value for key, value in best.changes.items() if key == "pool.queue"}
@@ -154,33 +160,23 @@ class Sizing(Reported):
         if best.verdict == Verdict.UNSURE:
             yield f"With {_setting(best)}, {self._flaw(best)}. Raise the replications or the duration."
             return
-        closest = [min(trials, key=lambda t: t.checks[at].shortfall) for at in range(len(best.checks))]
-        hopeless = [
-            (t, t.checks[at]) for at, t in enumerate(closest) if t.checks[at].verdict == Verdict.FAILS
-        ]
-        for trial, check in hopeless:
-            metric = check.requirement.metric
-            cause = next((cause for part, cause in CAUSES.items() if part in metric), "")
-            reached = f"{format_metric(metric, check.mean)}, with {_setting(trial)}"
-            yield f"{check.requirement.text} is out of reach: at best it is {reached}. {cause}".strip()
-        if not hopeless:
+        if self.conflict:
             yield "Each requirement can be met by itself, but not all at once. Relax one."
-            for trial in sorted(trials, key=lambda trial: trial.pool):
+        for trial in sorted(trials, key=lambda trial: trial.pool):
+            if self.conflict:
                 yield f"With {_setting(trial)}, {self._flaw(trial)}."
+                continue
+            ((requirement, mean, _, _),) = trial.checks
+            cause = next((cause for part, cause in CAUSES.items() if part in requirement.metric), "")
+            reached = f"{format_metric(requirement.metric, mean)}, with {_setting(trial)}"
+            yield f"{requirement.text} is out of reach: at best it is {reached}. {cause}".strip()
 
     def _flaw(self, trial: Trial) -> str:
         if trial.overload:
             return f"the system is overloaded: {trial.overload}"
         if trial.refusal:
             return f"it cannot be simulated: {trial.refusal.rstrip('.')}"
-        flaws = []
-        for check in trial.checks:
-            metric, text = check.requirement.metric, check.requirement.text
-            if check.verdict == trial.verdict == Verdict.FAILS:
-                flaws.append(f"{text} is missed at {format_metric(metric, check.mean)}")
-            elif check.verdict == trial.verdict == Verdict.UNSURE:
-                flaws.append(f"{text} is not assured, as it may be {format_metric(metric, check.bound)}")
-        return " and ".join(flaws) or "all is met"
+        return " and ".join(_miss(check) for check in trial.checks if check.verdict == trial.verdict)
 
     @property
     def notes(self) -> list[str]:
@@ -207,7 +203,8 @@ class Sizing(Reported):
     def report(self) -> Report:
         exact, rows = self.judge.is_exact, []
         for trial in (self.best, *self.others):
-            for at, check in enumerate(trial.checks if trial.samples else ()):
+            shown = [check for check in trial.checks if trial is self.best or check.verdict != Verdict.MEETS]
+            for at, check in enumerate(shown if trial.samples else ()):
                 figures = (
                     format_metric(check.requirement.metric, v) for v in (check.mean, check.bound)[: 2 - exact]
                 )
@@ -242,9 +239,21 @@ class Sizing(Reported):
         }
 
 
+def _miss(check: Check) -> str:
+    requirement, is_missed = check.requirement, check.verdict == Verdict.FAILS
+    if math.isinf(check.bound) and not is_missed:
+        return f"{requirement.text} is not assured, as the backlog is still growing when the run ends"
+    value = format_metric(requirement.metric, check.mean if is_missed else check.bound)
+    if value == format_metric(requirement.metric, requirement.limit):
+        value = "a hair past the limit"
+    return f"{requirement.text} is {'missed at' if is_missed else 'not assured, as it may be'} {value}"
+
+
 def _setting(trial: Trial, short: bool = False) -> str:
-    """Such as "a pool of 14 and 20 waiting places", or in short "pool 14, queue 20"."""
+    """Such as "a pool of 14 workers and 20 waiting places", or in short "pool 14, queue 20"."""
     parts = [f"pool {trial.pool:,}" if short else f"a pool of {trial.pool:,}"]
+    if not short and "pool.queue" in trial.changes:
+        parts[0] += f" worker{'s' * (trial.pool != 1)}"
     if (places := trial.changes.get("pool.queue")) is not None:
         count = places if isinstance(places, str) else f"{places:,}"
         parts.append(f"queue {count}" if short else f"{count} waiting place{'s' * (places != 1)}")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class Trial:
     notes: Sequence[str] = ()
     overload: str | None = None
     refusal: str | None = None  # why the simulator would not run it
+    is_rising: bool = False  # the run ended before it had settled, so its waits are too short
 
     @property
     def verdict(self) -> Verdict:
@@ -109,7 +110,7 @@ class Judge:
                 self.on_run(len(self._runs))
         run = self._runs[key]
         checks = [self._check(run, requirement) for requirement in requirements]
-        return Trial(changes, checks, run.samples, run.notes, run.overload, run.refusal)
+        return replace(run, checks=checks)
 
     def _run(self, changes: Changes, replications: int) -> Trial:
         try:
@@ -120,19 +121,32 @@ class Judge:
         except InputError as error:
             return Trial(changes, (), refusal=str(error))
         samples = {name: np.array([sample[name] for sample in result.measured]) for name in METRICS}
-        return Trial(changes, (), samples, result.notes)
+        is_rising = any("still rising" in note for note in result.notes)
+        return Trial(changes, (), samples, result.notes, is_rising=is_rising)
 
     def _check(self, run: Trial, requirement: Requirement) -> Check:
         if not run.samples:
             return Check(requirement, math.nan, math.nan, math.nan)
         check = requirement.check(run.samples[requirement.metric], self.risk)
-        if run.replications == 1:
-            return check
-        high, most = check.high, _most_possible(self.configured(run.changes))
-        if requirement.metric == "rejected_share" and requirement.limit and "queue_peak" in most:
-            # Replications without a rejection show no spread, but a few jobs prove little about a rare event.
-            high = max(high, -math.log(self.risk) / max(1.0, run.samples["submitted"].sum()))
-        return check._replace(high=min(high, most.get(requirement.metric, math.inf)))
+        scenario, metric = self.configured(run.changes), requirement.metric
+        most, high = _most_possible(scenario), check.high
+        if metric == "rejected_share" and "queue_peak" in most:
+            if requirement.limit and run.replications > 1:
+                # Runs without a rejection show no spread, but a few jobs prove little about a rare event.
+                high = max(high, -math.log(self.risk) / max(1.0, run.samples["submitted"].sum()))
+            if (surplus := _surplus(scenario)) > check.mean:
+                return Check(requirement, surplus, surplus, max(high, surplus))
+        if run.is_rising and (METRICS[metric].needs_steady_state or metric in ("queue_peak", "memory_peak")):
+            high = math.inf
+        return check._replace(high=min(high, most.get(metric, math.inf)))
+
+
+def _surplus(scenario: Scenario) -> float:
+    """The share of a steady load that the workers cannot do. A long queue hides it until it is full."""
+    rate = scenario.arrivals and scenario.arrivals.constant_rate
+    if not rate or not scenario.mean_service or scenario.job.patience is not None:
+        return 0.0
+    return 1 - scenario.pool.widest / (rate * scenario.mean_service)
 
 
 def _most_possible(scenario: Scenario) -> dict[str, float]:

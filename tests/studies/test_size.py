@@ -143,6 +143,19 @@ def test_an_overloaded_pool_is_no_answer_though_it_rejects_nothing():
     assert "overloaded" in sizing.findings[1]
 
 
+def test_nor_is_one_whose_long_queue_hides_the_overload_until_the_run_ends():
+    """Four workers can do 80% of the load, and three only 60%."""
+    sizing = sim.size(POISSON, "rejected_share<=30%", queue=True)
+    assert sizing.recommended["pool.size"] == 4
+    assert sizing.recommended["pool.queue"] <= 3
+    assert sim.size(POISSON.replace({"pool.queue": 10**6}), "wait_p95<=5h").recommended["pool.size"] >= 5
+
+
+def test_only_the_requirement_that_is_out_of_reach_is_blamed():
+    findings = sim.size(DAY, ["wait_p95<=30s", "memory_peak<=1MB"]).findings
+    assert [finding.split(":")[0] for finding in findings[1:]] == ["memory_peak<=1MB is out of reach"]
+
+
 def test_a_narrow_range_of_good_pools_is_found():
     """A hundred jobs of 1 s at once: 7 listeners start the last after 14 s, and each holds 1 MB."""
     burst = {"arrivals.bursts": {"at": 0, "jobs": 100}, "job": {"service": 1, "payload": "1MB"}}
