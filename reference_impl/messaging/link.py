@@ -4,6 +4,7 @@ stomp.py calls back on a thread of its own and reports failure in several ways. 
 line of events for one thread to read, and one exception.
 """
 
+import logging
 import queue
 import socket
 import uuid
@@ -24,6 +25,9 @@ _ANSWER_TIMEOUT = 30.0
 _ID_HEADER = "beanlab_id"  # the broker's own message-id is new each time that a message is sent
 _TIME_HEADER = "beanlab_sent"  # and its timestamp leaves out the wait in the outbox
 _CONTENT_TYPES = {"json": "application/json", "text": "text/plain", "bytes": "application/octet-stream"}
+
+# An outage is reported once, by us. Unless logging is set up, stomp.py would print every new attempt.
+logging.getLogger("stomp.py").addHandler(logging.NullHandler())
 
 
 class BrokerError(MessagingError):

@@ -22,6 +22,9 @@ from pathlib import Path
 from reference_impl.store.errors import OwnLockError, StoreError, explained
 from reference_impl.store.file import patiently
 
+# Looked up once: under the race explorer, main_thread() is the program's first thread, which gets none.
+_GETS_SIGNALS = threading.main_thread()
+
 
 class Step:
     """Short work that a transaction puts off until it commits."""
@@ -73,7 +76,7 @@ class Writer:
             self.commit(steps)
 
     def commit(self, steps: Sequence[Step]) -> None:
-        if threading.current_thread() is threading.main_thread():
+        if threading.current_thread() is _GETS_SIGNALS:
             with _ctrl_c_postponed():
                 self._commit(steps)
         else:
