@@ -8,12 +8,12 @@ from sim.analysis.metrics import METRICS, format_metric
 from sim.studies.live import verify_live
 from sim.studies.live.result import MOST_LATE, TOLERANCE
 
-SECONDS = 25
+SECONDS = {"fixed": 38, "informed": 15}  # fixed polling cannot be compressed as far
 
 
 def main() -> None:
-    for strategy in ("fixed", "informed"):
-        result = verify_live(Scenario.load("polling-200", {"polling.strategy": strategy}), SECONDS)
+    for strategy, seconds in SECONDS.items():
+        result = verify_live(Scenario.load("polling-200", {"polling.strategy": strategy}), seconds)
         print(f"polling-200, {strategy} polling. {result.report().subtitle}")
         print(f"{'':20}{'predicted':>12}{'measured':>12}{'difference':>12}{'target':>12}")
         for name, check in result.checks.items():
