@@ -180,7 +180,7 @@ def _polling_finding(table: "Sweep", keys: list[str]) -> str:
         ", ".join(table.shown(key, best[key]) for key in keys),
         format_time(best["notice_lag_mean"]),
     )
-    return f"{count} polls a job do instead of {instead}, with a notice lag of {lag} ({setting})"
+    return f"Polls a job fall from {instead} to {count} at a notice lag of {lag} ({setting})"
 
 
 def _finding(table: "Sweep", metric: str, keys: list[str]) -> str:

@@ -212,6 +212,11 @@ class _Search:
             # A job of no length is in no level over time, yet its payload has to fit for an instant.
             run = simulate(scenario, 1, progress=False).run
             need = max(need, Occupancy(run).all_bytes.peak(touching=True))
+        if math.isinf(need):
+            raise InputError(
+                f"With a pool of {best.pool}, the backlog is still growing when the run ends, so no heap "
+                'can be given. Raise duration, or add a requirement such as "wait_p95<=30s".'
+            )
         if not need:
             raise InputError("Nothing takes up memory, so there is no heap to size. Set job.payload.")
         return need, 10 ** max(6, math.floor(math.log10(need)) - 2)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 VERDICTS = {Verdict.MEETS: "met", Verdict.UNSURE: "unsure", Verdict.FAILS: "missed"}
 CAUSES = {  # what else to change, by a part of the metric's name
     "response": "The jobs themselves take that long; see job.service and cpu.cores.",
-    "wait": "That wait is for the request threads or a restart, not for a worker.",
+    "wait": "That wait is for a request thread, a send or a restart, not for a worker.",
     "memory": "The payloads of the jobs in the system need that much; see job.payload and pool.queue.",
     "throughput": "The load offers no more than that, or cpu.cores allow no more.",
     "poll": "That depends on polling.strategy and polling.interval.",

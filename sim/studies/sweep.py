@@ -46,6 +46,8 @@ def sweep(
     scenario = scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
     path = None if out is None else Path(out)
     _check_options(path, workers, scheduler)
+    if path and (log := scenario.arrivals and scenario.arrivals.log) and path.resolve() == log.path.resolve():
+        raise InputError(f"{path} is the scenario's log, which the table would replace. Choose another name.")
     grid = _grid(vary)
     cells, rows = _configure(scenario, grid, replications)
     count = len(cells) + len(rows)

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 import sim
 from sim.analysis.formulas import erlang_b, erlang_c, mmck
+from sim.errors import InputError
 from sim.studies.requirements import Requirement, Verdict
 from sim.studies.size_search import first, valley
 
@@ -149,6 +150,11 @@ def test_nor_is_one_whose_long_queue_hides_the_overload_until_the_run_ends():
     assert sizing.recommended["pool.size"] == 4
     assert sizing.recommended["pool.queue"] <= 3
     assert sim.size(POISSON.replace({"pool.queue": 10**6}), "wait_p95<=5h").recommended["pool.size"] >= 5
+
+
+def test_no_heap_is_given_for_a_backlog_that_is_still_growing():
+    with pytest.raises(InputError, match="still growing"):
+        sim.size(POISSON.replace({"arrivals.rate": 1.999, "duration": "20min"}), "lost<=0", 100, heap=True)
 
 
 def test_only_the_requirement_that_is_out_of_reach_is_blamed():

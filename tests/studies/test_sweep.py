@@ -172,6 +172,8 @@ def test_nor_those_of_a_log_that_has_changed(cells, tmp_path):
     log = tmp_path / "jobs.csv"
     log.write_text("t\n1\n2\n", encoding="utf-8")
     scenario = SMALL.replace({"arrivals": {"log": {"path": log, "arrival": "t"}}})
+    with pytest.raises(InputError, match="would replace"):
+        sim.sweep(scenario, POOLS, out=log)
     interrupt(cells, scenario, tmp_path / "out.csv")
     log.write_text("t\n1\n2\n3\n", encoding="utf-8")
     assert sim.sweep(scenario, POOLS, 2, out=tmp_path / "out.csv")["submitted"].tolist() == [3] * 4
