@@ -57,18 +57,21 @@ def main() -> None:
         sys.exit("This benchmark needs chromium on the PATH.")
     firsts = []
     print(f"{'scenario':17} {'change':24} {'first':>7} {'final':>7}")
-    with tempfile.TemporaryDirectory() as folder, driver["chromium"]() as browser:
-        with driver["server"](Path(folder)) as info:
-            lab = driver["Lab"](browser, Path(folder), info)
-            for scenario, changes in TOURS.items():
-                frame = lab.show(f"board = dashboard({scenario}); board")
-                for label, text in changes:
-                    texts = f"next(c['texts'] for c in board.controls if c['label'] == {label!r})"
-                    first, final, state = frame.evaluate(CHANGE, [label, lab.ask(f"{texts}.index({text!r})")])
-                    assert state == "final", frame.inner_text()
-                    firsts.append(first)
-                    name = scenario.strip('"') or "default"
-                    print(f"{name:17} {f'{label}: {text}':24} {first:6.2f}s {final:6.2f}s")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        driver["chromium"]() as browser,
+        driver["server"](Path(folder)) as info,
+    ):
+        lab = driver["Lab"](browser, Path(folder), info)
+        for scenario, changes in TOURS.items():
+            frame = lab.show(f"board = dashboard({scenario}); board")
+            for label, text in changes:
+                texts = f"next(c['texts'] for c in board.controls if c['label'] == {label!r})"
+                first, final, state = frame.evaluate(CHANGE, [label, lab.ask(f"{texts}.index({text!r})")])
+                assert state == "final", frame.inner_text()
+                firsts.append(first)
+                name = scenario.strip('"') or "default"
+                print(f"{name:17} {f'{label}: {text}':24} {first:6.2f}s {final:6.2f}s")
     median, worst = statistics.median(firsts), max(firsts)
     print(f"\nFirst answer: median {median:.2f} s, worst {worst:.2f} s. Target: at most {TARGET} s.")
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from sim.races import Stepper, explore, puzzle, together
 from sim.races.sites import is_users
 
-SEARCH_TIME = 10.0  # seconds spent looking for a failing schedule to offer
+SEARCH_TIME = 10.0  # seconds spent looking for a failing schedule of a program that may have none
 
 Choices = tuple[int, ...]
 Position = dict[str, Any]
@@ -35,10 +35,11 @@ class Game:
         if isinstance(program, str):
             chosen = puzzle(program)
             self.title, program = chosen.story, chosen.broken
+            self.report = explore(program)
         else:
             described = inspect.isfunction(program) and (inspect.getdoc(program) or program.__name__)
             self.title = (described or "A race").splitlines()[0]
-        self.report = explore(program, time_limit=SEARCH_TIME)
+            self.report = explore(program, time_limit=SEARCH_TIME)
         self._stepper = Stepper(program)
         states = self._stepper.follow(self.report.schedule) if self.report.schedule else [self._stepper.state]
         self._guided = {tuple(state["choices"]): state for state in states}

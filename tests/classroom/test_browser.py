@@ -158,7 +158,7 @@ def test_a_race_from_a_cell_is_stepped_by_mouse_and_keys(lab):
     press(frame, "ArrowLeft")
     expect(frame.locator(".bl-values")).to_contain_text("{'sold': 0}")
     expect(frame.locator("[data-threads='1']")).to_contain_text("box['sold'] = seen + 1")
-    press(frame, *"221000")  # in JupyterLab's hands, these digits would turn the cell into a heading
+    press(frame, *"22x1000")  # in JupyterLab's hands, these keys would make a heading of the cell, and cut it
     expect(frame.get_by_role("status")).to_contain_text("<i>lost</i>")
     assert lab.ask("replay(tills, game.schedule).verdict") == "fails"
 
@@ -240,7 +240,7 @@ def test_lessons_opens_jupyterlab_on_the_students_copy(browser, tmp_path):
     driver.nbformat.write(notebook, course / "0-tour.ipynb")
     command = (
         "import pathlib, sim.cli, sim.classroom.lessons as lessons; "
-        "lessons._HERE = pathlib.Path('installed'); sim.cli.main(['lessons', 'my course', '--open'])"
+        "lessons._HERE = pathlib.Path('installed').resolve(); sim.cli.main(['lessons', 'my course', '--open'])"
     )
     with driver.server(tmp_path, ["-c", command]) as info:
         assert Path(info["root_dir"]) == (tmp_path / "my course").resolve()

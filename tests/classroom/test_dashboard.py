@@ -106,7 +106,7 @@ def test_controls_without_effect_are_idle():
 @pytest.mark.parametrize(
     ("name", "changes", "caveat"),
     [
-        ("polling-200", {"design": "queue"}, "requests that cost nothing"),
+        ("polling-200", {"pool.queue": 9, "pool.overflow": "spill"}, "requests that cost nothing"),
         ("overflow", {"pool.overflow": "spill", "duration": "1d"}, "only the first"),
         ("burst-and-crash", {"arrivals.scale": 100}, "only the first"),
     ],

@@ -80,7 +80,7 @@ def test_every_puzzle_can_be_guided_to_its_failure_and_left_on_the_way(name):
             if move.isdigit():
                 assert game.position(to)["choices"] == to
         position = game.position(position["moves"]["guide"])
-    assert position["verdict"] == "fails" and position["listing"]
+    assert position["verdict"] == "fails" and position["listing"], position["ending"]
 
 
 def test_a_stored_notebook_gets_the_failing_schedule():

@@ -20,16 +20,16 @@ function h(selector, attributes = {}, ...children) {
 /** The box around a view. `keys` maps a key to what it does while the focus is anywhere inside. */
 function frame(host, name, keys, ...children) {
   const box = h(`div.frame.${name}`, { tabindex: 0, role: "group", "aria-label": name }, ...children);
-  // Without these, JupyterLab takes the keys for its own commands, and MathJax typesets dollar signs.
-  const root = h("div", { class: "beanlab tex2jax_ignore", "data-lm-suppress-shortcuts": "true" }, box);
+  const root = h("div", { class: "beanlab tex2jax_ignore" }, box); // MathJax leaves dollar signs alone
   root.addEventListener("keydown", (event) => {
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const isNotebooks = key === "Escape" || (key === "Enter" && event.shiftKey);
+    if (isNotebooks || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.stopPropagation(); // or JupyterLab takes the arrows from a slider, and cuts the cell on X
     const action = key === "f" ? () => toggleFullScreen(root) : keys[key];
-    const pressesButton = event.target.matches("button") && [" ", "Enter"].includes(key);
+    const pressesButton = event.target.matches("button") && key === " ";
     if (!action || pressesButton || event.target.matches("select")) return;
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    event.stopPropagation();
     action(event);
   });
   host.append(root);
