@@ -8,6 +8,11 @@ from contextlib import contextmanager
 from reference_impl.errors import log, summary
 
 
+def _briefly(error: BaseException) -> str:
+    """Without the advice that follows the first sentence, which would give the lesson away."""
+    return summary(error).partition(". ")[0]
+
+
 class _Lines(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
@@ -15,10 +20,10 @@ class _Lines(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
-        self.lines.append(record.getMessage() + (f": {summary(error)}" if error else ""))
+        self.lines.append(record.getMessage() + (f": {_briefly(error)}" if error else ""))
 
     def thread_died(self, failure: threading.ExceptHookArgs) -> None:
-        self.lines.append(f"A thread died of {summary(failure.exc_value or failure.exc_type())}")
+        self.lines.append(f"A thread died of {_briefly(failure.exc_value or failure.exc_type())}")
 
 
 @contextmanager

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sim.analysis.metrics import METRICS, format_metric
+from sim.analysis.metrics import METRICS, format_metric, known_metric
 from sim.report import Report, Reported
 from sim.result import Result
 from sim.scenario import Scenario
 from sim.simulation import simulate
-from sim.studies.requirements import known_metric
 
 
 def side_by_side(

@@ -37,8 +37,8 @@ class Totals(Exercise):
     def text(self) -> str:
         return f"""
             A total starts at 0. Three threads add {listed(self.amounts)} to it, one amount each, by
-            `seen = till.total` and then `till.total = seen + amount`. List all the `totals` that are possible
-            when the three have ended."""
+            `seen = till.total` and then `till.total = seen + amount`. List all the `totals` that are
+            possible when the three have ended."""
 
     def program(self) -> int:
         till = Till()
@@ -58,7 +58,9 @@ class Totals(Exercise):
         require(
             not missing, f"Those are possible, and so are {missing} more. Whose additions can be overwritten?"
         )
-        return f"The {report.schedules} schedules give {len(given)} totals. Any addition can be lost, but not all."
+        return (
+            f"{report.schedules} schedules give {len(given)} totals. Any addition can be lost, but not all."
+        )
 
 
 class LowestTotal(Exercise):
@@ -71,9 +73,10 @@ class LowestTotal(Exercise):
     def text(self) -> str:
         (first, second), (small, large) = self.names, self.amounts
         return f"""
-            Thread `{first}` adds {small} to a total of 0, {self.times} times over. Thread `{second}` adds {large},
-            also {self.times} times. Each addition is two moves, a read and a write. Make the total end at just
-            {small + large}. Give the `moves` as names in order, such as `"{first} {second} {second} ..."`.
+            Thread `{first}` adds {small} to a total of 0, {self.times} times over. Thread `{second}` adds
+            {large}, also {self.times} times. Each addition is two moves, a read and a write. Make the
+            total end at just {small + large}. Give the `moves` as names in order, such as
+            `"{first} {second} {second} ..."`.
 
             You can play it out with `stepper(me.question("{self.name}").program)`."""
 
@@ -121,9 +124,9 @@ class BuildOnce(Exercise):
 
     def text(self) -> str:
         return f"""
-            Repair the cache below. When two threads ask for {self.customer.title()}'s report, it is built once
-            and both get it. And {self.other.title()}'s can be built while {self.customer.title()}'s is under way,
-            so one lock around everything will not do."""
+            Repair the cache below. When two threads ask for {self.customer.title()}'s report, it is built
+            once and both get it. And {self.other.title()}'s can be built while {self.customer.title()}'s
+            is under way, so one lock around everything will not do."""
 
     def _same_report(self, kind: type[Any]) -> None:
         built: list[str] = []
@@ -185,10 +188,10 @@ class Transfers(Exercise):
 
     def text(self) -> str:
         return f"""
-            Each account has a unique `number`, a `balance` and a `lock`. One thread moves {self.there} from one
-            account to another, while a second moves {self.back} the other way. Repair `transfer`, so that it
-            never deadlocks and loses no money. An auditor who takes both locks, the lower number first, must
-            never find money missing either."""
+            Each account has a unique `number`, a `balance` and a `lock`. One thread moves {self.there}
+            from one account to another, while a second moves {self.back} the other way. Repair
+            `transfer`, so that it never deadlocks and loses no money. An auditor who takes both locks,
+            the lower number first, must never find money missing either."""
 
     def _both_ways(self, transfer: Any) -> None:
         one, two = Account(1, 100), Account(2, 100)

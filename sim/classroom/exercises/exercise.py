@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -64,10 +65,12 @@ class Feedback:
 
     def _repr_html_(self) -> str:
         verdict, colour = _LOOKS[self.status]
-        evidence = self.evidence._repr_html_() if self.evidence else ""
+        message, evidence = re.sub("`(.+?)`", r"<code>\1</code>", escape(self.message)), ""
+        if self.evidence:
+            evidence = f"<details><summary>See the schedule</summary>{self.evidence._repr_html_()}</details>"
         return (
             f'<div class="tex2jax_ignore" style="border-left: 6px solid {colour}; padding: 4px 12px">'
-            f"<b>{self.exercise}: {verdict}.</b> {escape(self.message)}{evidence}</div>"
+            f"<b>{self.exercise}: {verdict}.</b> {message}{evidence}</div>"
         )
 
 

@@ -52,9 +52,9 @@ class Cancelling(Exercise):
 
     def text(self) -> str:
         return f"""
-            A client submits long jobs 1 to {self.jobs} to an idle pool of {self.workers}. Before any has ended, it
-            calls `cancel(may_interrupt=True)` on jobs {listed(self.firmly)}, and `cancel(may_interrupt=False)`
-            on jobs {listed(self.gently)}.
+            A client submits long jobs 1 to {self.jobs} to an idle pool of {self.workers}. Before any has
+            ended, it calls `cancel(may_interrupt=True)` on jobs {listed(self.firmly)}, and
+            `cancel(may_interrupt=False)` on jobs {listed(self.gently)}.
 
             - `succeed`: how many of those calls return `True`?
             - `run`: how many of the {self.jobs} jobs run?
@@ -90,9 +90,9 @@ class Starvation(Exercise):
     def text(self) -> str:
         chain = ["book", "chapter", "section", "page", "figure"][: self.length]
         return f"""
-            A pool has {self.workers} workers. Making a book is a chain of {self.length} jobs: {listed(chain)}. Each
-            submits the next to the same pool, and waits in `get()` for it. What is the fewest `books` that,
-            with the worst timing, stop the pool for ever?"""
+            A pool has {self.workers} workers. Making a book is a chain of {self.length} jobs:
+            {listed(chain)}. Each submits the next to the same pool, and waits in `get()` for it. What is
+            the fewest `books` that, with the worst timing, stop the pool for ever?"""
 
     def _halts(self, books: int) -> bool:
         with watching(), Container(Sleeper, pool_size=self.workers) as container:
@@ -110,7 +110,8 @@ class Starvation(Exercise):
         )
         require(
             not run_in_virtual_time(partial(self._halts, count - 1)) or count == 1,
-            f"{count} do stop it, and so do fewer. How many workers can one book hold while it waits for another?",
+            f"{count} do stop it, and so do fewer. "
+            "How many workers can one book hold while it waits for another?",
         )
         return f"{count} books hold all {self.workers} workers, and each waits for one more."
 
@@ -123,9 +124,9 @@ class StopWhenAsked(Exercise):
 
     def text(self) -> str:
         return f"""
-            A client orders {self.pages} pages, and may call `cancel(may_interrupt=True)` at any moment. Repair the
-            bean below, so that at most one more page is begun after that. Its Future gives the number of pages
-            that were printed, whether or not it was cut short."""
+            A client orders {self.pages} pages, and may call `cancel(may_interrupt=True)` at any moment.
+            Repair the bean below, so that at most one more page is begun after that. Its Future gives the
+            number of pages that were printed, whether or not it was cut short."""
 
     def _program(self, bean: type[Any], cancels: bool) -> None:
         printed: list[int] = []
@@ -165,9 +166,9 @@ class NoWaitingForYourOwnPool(Exercise):
 
     def text(self) -> str:
         return f"""
-            The bean below passes its tests on a pool of 16, and hangs when the pool is busy. Repair it, so that
-            `book("{self.titles[0]}")` and `book("{self.titles[1]}")` both finish even on one worker. `book` stays
-            asynchronous, and the bean starts no thread."""
+            The bean below passes its tests on a pool of 16, and hangs when the pool is busy. Repair it,
+            so that `book("{self.titles[0]}")` and `book("{self.titles[1]}")` both finish even on one
+            worker. `book` stays asynchronous, and the bean starts no thread."""
 
     def _program(self, bean: type[Any]) -> None:
         def write(title: str) -> str:

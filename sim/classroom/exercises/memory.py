@@ -9,6 +9,7 @@ from sim.classroom.exercises.exercise import Dice, Exercise, number, require, sc
 from sim.classroom.exercises.proof import a_class, prove, require_a_worker
 
 SCHEMA = "create table documents (id integer primary key, content blob); create table texts (text text)"
+_TOO_SOON = "Can the job see the document before the commit?"
 
 
 class TimeToCrash(Exercise):
@@ -22,9 +23,10 @@ class TimeToCrash(Exercise):
 
     def text(self) -> str:
         return f"""
-            An idle server has {self.workers} workers, an unbounded queue, and {self.heap} MB of heap for payloads.
-            From now on {self.per_minute} jobs arrive each minute, evenly spaced. Each takes {self.service} s and
-            carries {self.payload} MB. After how many `minutes` does it crash? Be right to within 10%."""
+            An idle server has {self.workers} workers, an unbounded queue, and {self.heap} MB of heap for
+            payloads. From now on {self.per_minute} jobs arrive each minute, evenly spaced. Each takes
+            {self.service} s and carries {self.payload} MB. After how many `minutes` does it crash? Be
+            right to within 10%."""
 
     def judge(self, minutes: object) -> str:
         answer = number("minutes", minutes)
@@ -54,9 +56,10 @@ class SafeQueue(Exercise):
 
     def text(self) -> str:
         return f"""
-            Documents are {self.usual} MB on average, and uploads above {self.largest} MB are refused. There are
-            {self.workers} workers, and {self.heap} MB of heap for payloads. What is the largest number of waiting
-            `places` with which no load whatever can crash the server? Jobs that find none are rejected."""
+            Documents are {self.usual} MB on average, and uploads above {self.largest} MB are refused.
+            There are {self.workers} workers, and {self.heap} MB of heap for payloads. What is the largest
+            number of waiting `places` with which no load whatever can crash the server? Jobs that find
+            none are rejected."""
 
     def _crashes(self, places: int) -> bool:
         keys = {
@@ -90,10 +93,10 @@ class PassAnId(Exercise):
 
     def text(self) -> str:
         return f"""
-            The bean below stores a document of {self.kilobytes} kB, and then hands it to its job all the same.
-            Repair it, so that the job carries only an id, and loads the document from the table
-            `documents (id, content)`. It has to work in every schedule. An insert's result has a `lastrowid`,
-            and a select's has `fetchone()`."""
+            The bean below stores a document of {self.kilobytes} kB, and then hands it to its job all the
+            same. Repair it, so that the job carries only an id, and loads the document from the table
+            `documents (id, content)`. It has to work in every schedule. An insert's result has a
+            `lastrowid`, and a select's has `fetchone()`."""
 
     def _program(self, bean: type[Any]) -> None:
         document = b"scan" * 250 * self.kilobytes
@@ -116,11 +119,11 @@ class PassAnId(Exercise):
         require(payload < 1000, f"The job carries {payload:,.0f} bytes.")
         require(
             texts == [("the text",)],
-            "The text was not saved. Can the job see the document before the commit?",
+            f"The text was not saved. {_TOO_SOON}",
         )
 
     def judge(self, bean: object) -> str:
-        return prove(partial(self._program, a_class("bean", bean)))
+        return prove(partial(self._program, a_class("bean", bean)), if_raised=_TOO_SOON)
 
 
 EXERCISES = {"6a": TimeToCrash, "6b": SafeQueue, "6c": PassAnId}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from reference_impl import (
+    BeanError,
     Container,
     Database,
     DeploymentError,
@@ -16,7 +17,6 @@ from reference_impl import (
     stateless,
 )
 from reference_impl.descriptors import DescriptorError
-from sim.classroom.log import server_log
 from sim.classroom.exercises.exercise import (
     CUSTOMERS,
     Dice,
@@ -26,6 +26,8 @@ from sim.classroom.exercises.exercise import (
     require,
 )
 from sim.classroom.exercises.proof import a_class, prove
+from sim.classroom.log import server_log
+from sim.races import together
 
 ACCOUNTS = "create table charges (customer text, amount integer); create table handled (invoice integer)"
 
@@ -52,9 +54,9 @@ class Redelivery(Exercise):
     def text(self) -> str:
         return f"""
             A listener sends an e-mail, saves a row, and then prints. A message is delivered at most
-            {self.deliveries} times. For {self.sound} messages printing works at once. For {self.shaky} it raises an
-            exception {("once", "twice")[self.failures - 1]} and then works. For {self.poisoned} it always raises.
-            How many `rows`, `emails` and `dead_letters` are there in the end?"""
+            {self.deliveries} times. For {self.sound} messages printing works at once. For {self.shaky} it
+            raises an exception {("once", "twice")[self.failures - 1]} and then works. For {self.poisoned}
+            it always raises. How many `rows`, `emails` and `dead_letters` are there in the end?"""
 
     def judge(self, rows: object, emails: object, dead_letters: object) -> str:
         sent: list[int] = []
@@ -115,9 +117,10 @@ class Binding(Exercise):
 
     def text(self) -> str:
         return f"""
-            The bean `Shop` sends to what it calls `jms/Jobs`, and the message-driven bean `Workshop` names no
-            queue. On your server the queue is called `{self.queue}`. With the descriptor below, both deploy and
-            nothing is ever built. Change it, so that orders travel from the one to the other through that queue."""
+            The bean `Shop` sends to what it calls `jms/Jobs`, and the message-driven bean `Workshop`
+            names no queue. On your server the queue is called `{self.queue}`. With the descriptor below,
+            both deploy and nothing is ever built. Change it, so that orders travel from the one to the
+            other through that queue."""
 
     def judge(self, descriptor: object) -> str:
         with tempfile.TemporaryDirectory() as folder:
@@ -151,31 +154,52 @@ class ChargeOnce(Exercise):
     def text(self) -> str:
         return f"""
             A client that hears no reply sends again, so `{self.body}` may be in the queue twice, and two
-            listeners may get the two copies together. Repair the bean below, so that each invoice is charged
-            exactly once. There is an empty table `handled (invoice)` that you may use."""
+            listeners may get the two copies together. A delivery may also be rolled back, and come again.
+            Repair the bean below, so that each invoice is charged exactly once. There is an empty table
+            `handled (invoice)` that you may use."""
 
-    def _program(self, bean: type[Any], listeners: int, bodies: list[dict[str, object]]) -> None:
-        with Container(bean, schema=ACCOUNTS, listeners=listeners, redelivery_delay=0) as container:
-            with container.transaction():
-                for body in bodies:
-                    container.queue("jms/Invoices").send(body)
-            container.wait_until_idle()
-            charges = container.execute("select customer, amount from charges")
-        due = len({body["invoice"] for body in bodies})
+    def _rolled_back_and_repeated(self, bean: type[Any]) -> None:
+        with Container(bean, schema=ACCOUNTS) as container:
+            with container.transaction() as transaction:
+                _deliver(container.lookup(bean), self.body)
+                transaction.rollback_only = True
+            _deliver(container.lookup(bean), self.body)
+            self._count(
+                container, 1, "After a rollback, it was never charged. A rollback undoes rows, not sets."
+            )
+            _deliver(container.lookup(bean), self.body)
+            _deliver(container.lookup(bean), self.body | {"invoice": 1})
+            self._count(
+                container, 2, "A second invoice for the same amount was not charged. Go by the number."
+            )
+
+    def _both_at_once(self, bean: type[Any]) -> None:
+        with Container(bean, schema=ACCOUNTS) as container:
+            together(*[partial(_deliver, container.lookup(bean), self.body)] * 2)
+            self._count(container, 1, "Neither listener charged it.")
+
+    def _count(self, container: Container, due: int, if_too_few: str) -> None:
+        charges = container.execute("select customer, amount from charges")
         require(
-            len(charges) <= due, "The invoice was charged twice. Each listener has an instance of its own."
+            len(charges) <= due,
+            "It was charged twice. Note the invoice in the same transaction as the charge.",
         )
-        require(len(charges) == due, "An invoice was not charged. Two invoices may be for the same amount.")
+        require(len(charges) == due, if_too_few)
         require(
             set(charges) == {(self.body["customer"], self.body["amount"])}, "Charge what the message says."
         )
 
     def judge(self, bean: object) -> str:
-        program = partial(self._program, a_class("bean", bean))
-        another = self.body | {"invoice": 1}
-        return prove(
-            partial(program, 1, [self.body, another, self.body]), partial(program, 2, [self.body] * 2)
-        )
+        # Threads of ours stand in for the listeners, since the queue's own steps would swamp the search.
+        twin = stateless(type("Billing", (a_class("bean", bean),), {}))
+        return prove(partial(self._rolled_back_and_repeated, twin), partial(self._both_at_once, twin))
+
+
+def _deliver(bean: Any, body: dict[str, object]) -> None:
+    try:
+        bean.on_message(Message(dict(body)))
+    except BeanError:  # it was rolled back, so it comes again
+        bean.on_message(Message(dict(body), delivery_count=2))
 
 
 EXERCISES = {"3a": Redelivery, "3b": Binding, "3c": ChargeOnce}

@@ -4,7 +4,7 @@ import sim
 from sim.classroom.exercises.exercise import Dice, Exercise, WrongAnswerError, number, require, scenario_of
 from sim.scenario import Status
 
-MOST_POLLS = 200  # for one job, after which a strategy has lost anyway
+MOST_POLLS = 300  # for one job, after which a strategy has lost anyway
 
 
 class PollRate(Exercise):
@@ -18,8 +18,8 @@ class PollRate(Exercise):
     def text(self) -> str:
         return f"""
             {self.clients} clients share {self.workers} workers, which are never idle. A job takes
-            {self.service} s. Each client polls every {self.interval} s until its report is ready, reads it
-            for {self.think} s without polling, and orders the next. How many `polls_a_second` does the
+            {self.service} s. Each client polls every {self.interval} s until its report is ready, reads
+            it for {self.think} s without polling, and orders the next. How many `polls_a_second` does the
             server get? Work it out on paper, to within 5%."""
 
     def judge(self, polls_a_second: object) -> str:
@@ -33,7 +33,8 @@ class PollRate(Exercise):
         )
         require(
             abs(answer / truth - 1) <= 0.05,
-            f"That is too {'many' if answer > truth else 'few'}. Find how many reports the pool finishes each "
+            f"That is too {'many' if answer > truth else 'few'}. "
+            "Find how many reports the pool finishes each "
             f"second. Each keeps a client reading for {self.think} s, and all the other clients poll.",
         )
         return f"The simulator counts {truth:.1f}. It is the waiting clients that make the load."
@@ -52,11 +53,11 @@ class WellTimed(Exercise):
 
     def text(self) -> str:
         return f"""
-            An export takes between {self.quickest} and {self.quickest + self.spread} s, and never has to wait
-            for a worker. Write a `strategy` that needs at most {self.most_polls} polls a job, and notices the
-            result at most {self.most_lag:g} s late, both on average. It is called after the order and after
-            each "not yet", and returns the seconds until the next poll. `status.polls` counts the polls so
-            far, and `status.waited` is the time since the order.
+            An export takes between {self.quickest} and {self.quickest + self.spread} s, and never has to
+            wait for a worker. Write a `strategy` that needs at most {self.most_polls} polls a job, and
+            notices the result at most {self.most_lag:g} s late, both on average. It is called after the
+            order and after each "not yet", and returns the seconds until the next poll. `status.polls`
+            counts the polls so far, and `status.waited` is the time since the order.
 
             To try one out, set `"polling.strategy"` to it in `me.question("{self.name}").scenario`."""
 
@@ -65,7 +66,9 @@ class WellTimed(Exercise):
             raise WrongAnswerError("Give the function itself, without brackets after its name.")
 
         def next_gap(status: Status) -> float:
-            require(status.polls < MOST_POLLS, f"One job has had {MOST_POLLS} polls, and is still not done.")
+            require(
+                status.polls < MOST_POLLS, f"One job has had {MOST_POLLS} polls. Wait longer between them."
+            )
             try:
                 gap = strategy(status)
             except Exception as error:

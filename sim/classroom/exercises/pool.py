@@ -28,7 +28,7 @@ class Burst(Exercise):
 
     def text(self) -> str:
         return f"""
-            An idle pool follows the JDK's rule, with `size = {self.size}`, `max_size = {self.max_size}` and
+            An idle pool follows Java's rule, with `size = {self.size}`, `max_size = {self.max_size}` and
             `queue = {self.queue}`. Long jobs arrive one after another, and none ends meanwhile.
 
             - `early`: how many workers are there after {self.first} jobs?
@@ -101,7 +101,8 @@ class SmallestPool(RandomLoad):
         wait = self._wait(pool)
         require(
             wait <= self.limit,
-            f"With {pool} the pool keeps up on average, but one job in twenty waits over {format_time(wait)}. "
+            f"With {pool} the pool keeps up on average, "
+            f"but one job in twenty waits over {format_time(wait)}. "
             "Sweep pool.size, and read wait_p95.",
         )
         require(self._wait(pool - 1) > self.limit, f"{pool} keep the promise, and so would fewer.")
@@ -123,9 +124,9 @@ class ShortQueue(RandomLoad):
 
     def text(self) -> str:
         return f"""
-            {self._story}. There is money for {self.workers} workers, and jobs that find the queue full are
-            rejected. Choose a number of `places` in the queue with which at most {self.most_rejected:.1%} are
-            rejected and the mean wait is at most {self.longest_wait:g} s.
+            {self._story}. There is money for {self.workers} workers, and jobs that find the queue full
+            are rejected. Choose a number of `places` in the queue with which at most
+            {self.most_rejected:.1%} are rejected and the mean wait is at most {self.longest_wait:g} s.
 
             Start from `me.question("{self.name}").scenario`."""
 
@@ -154,9 +155,9 @@ class Growth(RandomLoad):
     def text(self) -> str:
         return f"""
             {self._story}. With {self.workers} workers, 95% of them wait at most
-            {format_time(self._wait(self.workers))}. The promise is {self.limit} s, so your manager sees room
-            for several times the load. Break the promise with as little growth in orders as you can, in
-            `percent`. You may be up to 3 points above the least.
+            {format_time(self._wait(self.workers))}. The promise is {self.limit} s, so your manager sees
+            room for several times the load. Break the promise with as little growth in orders as you can,
+            in `percent`. You may be up to 3 points above the least.
 
             Start from `me.question("{self.name}").scenario`; `"arrivals.scale": 1.1` is 10% more."""
 

@@ -4,36 +4,52 @@ So there is no assertion to delete. And only the verdict "safe" passes, so there
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from reference_impl import Container, DeploymentError
+from reference_impl import BeanError, Container, DeploymentError, ExecutionError
+from reference_impl.errors import summary
 from sim.classroom.exercises.exercise import WrongAnswerError, require
+from sim.classroom.log import server_log
 from sim.errors import InputError
-from sim.races import explore
+from sim.races import Failure, Report, explore
 
-MOST_SCHEDULES = 5_000  # a count and not a time, so that a slow machine gives the same verdict
-TIME_LIMIT = 120
+MOST_SCHEDULES = 2_000  # a count and not a time, so that a slow machine gives the same verdict
+TIME_LIMIT = 60
 
 
-def prove(*programs: Callable[[], object], if_stuck: str = "") -> str:
+def prove(*programs: Callable[[], object], if_stuck: str = "", if_raised: str = "") -> str:
     """Explore each program. One that finds its promise broken says so with `require`."""
     schedules = 0
     for program in programs:
         try:
-            report = explore(program, max_schedules=MOST_SCHEDULES, time_limit=TIME_LIMIT)
+            with server_log(show=False):
+                report = explore(program, max_schedules=MOST_SCHEDULES, time_limit=TIME_LIMIT)
         except InputError as error:
             raise WrongAnswerError(str(error)) from None
-        if failure := report.failure:
-            if isinstance(failure.error, WrongAnswerError):
-                raise WrongAnswerError(failure.error.hint, report if report.threads > 1 else None)
-            if isinstance(failure.error, DeploymentError):
-                raise WrongAnswerError(f"The container cannot deploy it. {failure.error}")
-            advice = "" if failure.error else if_stuck
-            raise WrongAnswerError(f"{failure.message} {advice}".strip(), report)
+        if report.failure:
+            raise _objection(report, report.failure, if_stuck, if_raised)
         require(
-            report.verdict == "safe", f"The explorer cannot prove it. {report.reason} Try a simpler repair."
+            report.verdict == "safe", f"The explorer cannot prove it, so keep it simpler. {report.reason}"
         )
         schedules += report.schedules
-    return f"The explorer ran {schedules:,} schedule{'s' * (schedules > 1)}, and any other is equivalent to one of them."
+    return f"No schedule fails. The explorer ran {schedules:,}, and every other is equivalent to one of them."
+
+
+def _objection(report: Report, failure: Failure, if_stuck: str, if_raised: str) -> WrongAnswerError:
+    error = failure.error
+    while isinstance(error, BeanError | ExecutionError) and error.__cause__:
+        error = error.__cause__
+    if error is None:
+        return WrongAnswerError(f"{failure.message} {if_stuck}".strip(), report)
+    if isinstance(error, DeploymentError):
+        return WrongAnswerError(f"The container cannot deploy it. {error}")
+    if isinstance(error, WrongAnswerError):
+        hint = error.hint
+    else:
+        hint = f"It raises {summary(error).rstrip('.')}. {if_raised}".strip()
+    rows = [row for row in failure.rows if row.file != require.__code__.co_filename]
+    shown = replace(failure, message="This schedule shows it.", rows=rows)
+    return WrongAnswerError(hint, replace(report, failure=shown) if report.threads > 1 else None)
 
 
 def a_class(part: str, value: object) -> type:

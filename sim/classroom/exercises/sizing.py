@@ -23,10 +23,10 @@ class BusiestHour(FromTheLog):
 
     def text(self) -> str:
         return f"""
-            `me.question("{self.name}").scenario` plays the log {self.growth}% faster. Simulate it, and take the
-            result's `jobs`, a table whose columns `submitted` and `service` are in seconds. How many `workers`
-            would the work that arrives in the busiest hour keep busy for that hour? Count whole hours from
-            time 0, and be right to within 3%."""
+            `me.question("{self.name}").scenario` plays the log {self.growth}% faster. Simulate it, and
+            take the result's `jobs`, a table whose columns `submitted` and `service` are in seconds. How
+            many `workers` would the work that arrives in the busiest hour keep busy for that hour? Count
+            whole hours from time 0, and be right to within 3%."""
 
     def judge(self, workers: object) -> str:
         answer, jobs = number("workers", workers), sim.simulate(self.scenario, 1, progress=False).run.jobs
@@ -36,7 +36,8 @@ class BusiestHour(FromTheLog):
         )
         require(
             abs(answer / hourly.max() - 1) <= 0.03,
-            f"That is too {'many' if answer > hourly.max() else 'few'}. Add up the service times of each hour, "
+            f"That is too {'many' if answer > hourly.max() else 'few'}. "
+            "Add up the service times of each hour, "
             "and ask how many seconds one worker has in an hour.",
         )
         return f"The busiest hour needs {hourly.max():.1f} workers, and the average hour {hourly.mean():.1f}."
@@ -47,8 +48,9 @@ class NextYear(FromTheLog):
 
     def text(self) -> str:
         return f"""
-            Next year, orders come {self.growth}% faster: that is `me.question("{self.name}").scenario`. What is the
-            smallest number of `workers` with which 95% of the jobs wait at most {self.limit} s?"""
+            Next year, orders come {self.growth}% faster: that is `me.question("{self.name}").scenario`.
+            What is the smallest number of `workers` with which 95% of the jobs wait at most
+            {self.limit} s?"""
 
     def judge(self, workers: object) -> str:
         pool = whole("workers", workers, 1, 10_000)

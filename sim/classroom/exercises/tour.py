@@ -14,10 +14,10 @@ class PowerCut(Exercise):
 
     def text(self) -> str:
         return f"""
-            {self.orders} reports are ordered at the same moment. Each needs {self.service} s on a core of its
-            own. The server has {self.workers} cores, and as many workers or listeners; rogue threads share the
-            cores equally. After {self.crash} s the power fails, and later the server starts again. How many
-            of the reports are never built, in each design?"""
+            {self.orders} reports are ordered at the same moment. Each needs {self.service} s on a core of
+            its own. The server has {self.workers} cores, and as many workers or listeners; rogue threads
+            share the cores equally. After {self.crash} s the power fails, and later the server starts
+            again. How many of the reports are never built, in each design?"""
 
     def judge(self, rogue: object, asynchronous: object, queue: object) -> str:
         keys = {"arrivals.bursts": [{"at": 0, "jobs": self.orders}], "job.service": self.service}
@@ -33,7 +33,8 @@ class PowerCut(Exercise):
             asynchronous=(
                 asynchronous,
                 lost["async"],
-                "Count the rounds that the pool completes before the crash. Where are all the other jobs kept?",
+                "Count the rounds that the pool completes before the crash. "
+                "Where are all the other jobs kept?",
             ),
             queue=(queue, lost["queue"], "A message stays on disk until its job has committed."),
         )

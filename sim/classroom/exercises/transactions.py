@@ -21,9 +21,9 @@ class Rollbacks(Exercise):
 
     def text(self) -> str:
         return f"""
-            {len(self.customers)} customers each order a report, in a transaction of their own. The payments of
-            {listed([name.title() for name in self.unpaid])} fail, so their transactions roll back. How many
-            reports are in the database in the end, if `order` leaves the job to
+            {len(self.customers)} customers each order a report, in a transaction of their own. The
+            payments of {listed([name.title() for name in self.unpaid])} fail, so their transactions roll
+            back. How many reports are in the database in the end, if `order` leaves the job to
 
             - `injected`: a thread of its own, which uses the injected database?
             - `connected`: a thread of its own, which opens its own connection?
@@ -68,10 +68,10 @@ class NoFreeReports(Exercise):
 
     def text(self) -> str:
         return f"""
-            {self.paying.title()}'s transaction commits, and {self.broke.title()}'s rolls back. The author of the
-            bean below knows the danger, and has the job look whether the order is there. Yet now and then a
-            paying customer gets no report. Repair it, so that in every schedule there is a report for each
-            order and for no other. `render` is slow, and has to stay in the background."""
+            {self.paying.title()}'s transaction commits, and {self.broke.title()}'s rolls back. The author
+            of the bean below knows the danger, and has the job look whether the order is there. Yet now
+            and then a paying customer gets no report. Repair it, so that in every schedule there is a
+            report for each order and for no other. `render` is slow, and has to stay in the background."""
 
     def _program(self, bean: type[Any], customer: str) -> None:
         def render(customer: str) -> str:

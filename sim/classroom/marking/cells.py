@@ -9,13 +9,16 @@ import ast
 import json
 import re
 import symtable
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from sim.errors import InputError
 
 LARGEST_FILE = 50_000_000
-MOST_CODE = 1_000_000  # characters
+MOST_CELLS, MOST_LINES = 1_000, 10_000
+MOST_CODE = 1_000_000  # characters in a cell
 
 _CHECK = re.compile(r"""\.check\(\s*["']\s*(\d[a-z])\s*["']""", re.IGNORECASE)
 _QUESTION = re.compile(r"""\.question\(\s*["'](\d[a-z])["']""", re.IGNORECASE)
@@ -63,6 +66,8 @@ def read_cells(path: Path) -> list[Cell]:
         ]
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError("It is damaged, or no notebook. Ask for the .ipynb file again.") from None
+    if len(cells) > MOST_CELLS or sum(cell.source.count("\n") for cell in cells) > MOST_LINES:
+        raise InputError(f"It is past the limit of {MOST_CELLS:,} cells or {MOST_LINES:,} lines of code.")
     return cells
 
 
@@ -93,51 +98,55 @@ class _Names:
         symbols = table.get_symbols()
         self.sets = {it.get_name() for it in symbols if it.is_assigned() or it.is_imported()}
         self.uses = {it.get_name() for it in symbols if it.is_referenced()}
-        self.uses_later = _inner_globals(table)  # whenever a function of it is called
+        inner = list(_inner_globals(table))  # for whenever a function of it is called
+        self.uses_later = {it.get_name() for it in inner}
+        self.sets_later = {it.get_name() for it in inner if it.is_assigned()}
         # Only these are sure to replace an earlier value. `import a.b` is not: it adds to `import a.c`.
         is_sure = isinstance(statement, ast.Assign | ast.FunctionDef | ast.ClassDef)
         self.replaces = self.sets if is_sure else set()
         self.makes_exercises = isinstance(statement, ast.Assign) and "Exercises(" in ast.unparse(statement)
 
 
-def _inner_globals(table: symtable.SymbolTable) -> set[str]:
-    found: set[str] = set()
+def _inner_globals(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
     for child in table.get_children():
-        found |= {it.get_name() for it in child.get_symbols() if it.is_global()} | _inner_globals(child)
-    return found
+        yield from (symbol for symbol in child.get_symbols() if symbol.is_global())
+        yield from _inner_globals(child)
+
+
+def _behind_names(statements: list[_Names]) -> dict[str, set[str]]:
+    """For each name, the globals that using it may touch: a function's, or those of an object's methods."""
+    behind: dict[str, set[str]] = defaultdict(set)
+    size = -1
+    while size < (size := sum(map(len, behind.values()))):
+        for it in statements:
+            touched = it.uses_later.union(*(behind[name] for name in it.uses | it.uses_later))
+            for name in it.sets:
+                behind[name] |= touched
+    return behind
 
 
 def plan(cells: list[Cell]) -> list[Step]:
     names = {cell.number: [_Names(statement) for statement in _statements(cell.source)] for cell in cells}
-    statements = [statement for cell in names.values() for statement in cell]
     # Nearly every cell mentions a module or `me`, and none of them changes it.
-    changeable = {name for it in statements if not (it.is_import or it.makes_exercises) for name in it.sets}
-    always: set[str] = set()
-    while True:  # a function may use a name that is set below it, which the next round picks up
-        before = len(always)
-        steps = _plan_upwards(cells, names, changeable, always)
-        if len(always) == before:
-            return steps[::-1]
+    own = [it for cell in names.values() for it in cell if not (it.is_import or it.makes_exercises)]
+    changeable = {name for it in own for name in it.sets | it.sets_later}
+    behind = _behind_names(own)
 
+    def touched_by(it: _Names) -> set[str]:
+        return it.uses.union(it.uses_later, *(behind[name] for name in it.uses | it.uses_later))
 
-def _plan_upwards(
-    cells: list[Cell], names: dict[int, list[_Names]], changeable: set[str], always: set[str]
-) -> list[Step]:
-    steps, wanted = [], set(always)
+    steps, wanted = [], set[str]()
     for cell in reversed(cells):
-        statements = names[cell.number]
+        statements, at_risk = names[cell.number], wanted & changeable
         is_picked = bool(cell.checks) or any(
-            it.sets & wanted or (it.uses | it.uses_later) & wanted & changeable
-            for it in statements
-            if not it.is_import
+            it.sets & wanted or touched_by(it) & at_risk for it in statements if not it.is_import
         )
         chosen = []
         for place, it in reversed(list(enumerate(statements))):
             if (it.is_star or it.sets & wanted) if it.is_import else is_picked:
                 chosen.append(place)
-                always |= it.uses_later
-                wanted = (wanted - it.replaces) | it.uses | always
+                wanted = (wanted - it.replaces) | touched_by(it)
         if is_picked or chosen:
             sets = {name for place in chosen for name in statements[place].replaces}
             steps.append(Step(cell.number, cell.source, chosen[::-1] if statements else None, sorted(sets)))
-    return steps
+    return steps[::-1]

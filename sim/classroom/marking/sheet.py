@@ -30,6 +30,7 @@ def mark_folder(folder: Path, seconds: float = 20.0, workers: int | None = None)
     if workers is not None and workers < 1:
         raise InputError(f"workers cannot be {workers}. Give 1 or more, or leave it out.")
     files, stop = _files_in(folder), threading.Event()
+    _compile_the_simulator()
     workers = workers or min(8, math.ceil(0.75 * (os.cpu_count() or 1)))  # a busy core makes answers late
     with ThreadPoolExecutor(workers) as pool, progress_bar("marking", len(files)) as report:
         try:
@@ -42,6 +43,13 @@ def mark_folder(folder: Path, seconds: float = 20.0, workers: int | None = None)
     submissions = [future.result() for future in marking]
     _note_shared_ids(submissions)
     return submissions
+
+
+def _compile_the_simulator() -> None:
+    """After an installation this takes a while, which must not count against the first student."""
+    import sim
+
+    sim.simulate(sim.Scenario.load("polling-200", {"duration": "1min"}), 1, progress=False)
 
 
 def _files_in(folder: Path) -> list[str]:
