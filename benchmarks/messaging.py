@@ -5,6 +5,8 @@ through the whole container: a session bean sends, and a message-driven bean rec
 """
 
 import statistics
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -150,6 +152,29 @@ def listeners(folder: Path) -> tuple[float, float, float]:
         return eight, idle, statistics.median(job.started - job.submitted for job in app.jobs())
 
 
+def hang(store: str) -> None:
+    """The process that `takeover` kills."""
+
+    def work() -> None:
+        print("working", flush=True)
+        time.sleep(60)
+
+    with Container(Sender, Listener, store=store, resources={"work": work}) as container:
+        container.lookup(Sender).order()
+
+
+def takeover(store: Path) -> float:
+    """Seconds from the killing of a process until another has its message."""
+    delivered = threading.Event()
+    with subprocess.Popen([sys.executable, __file__, store], stdout=subprocess.PIPE) as doomed:
+        assert doomed.stdout and doomed.stdout.readline()
+        with Container(Listener, store=store, resources={"work": delivered.set}):
+            doomed.kill()
+            start = time.perf_counter()
+            delivered.wait()
+            return time.perf_counter() - start
+
+
 def main() -> None:
     contenders = {"beanlab": ours, "litequeue": litequeue, "persist-queue": persist_queue}
     rates: dict[str, list[float]] = {name: [] for name in contenders}
@@ -165,6 +190,7 @@ def main() -> None:
         rounds = [[from_backlog(folder / f"{size}.db") for size in sizes] for _ in range(5)]
         short, long = map(statistics.median, zip(*rounds, strict=True))
         eight, idle, wake = listeners(folder)
+        recovery = takeover(folder / "crash.db")
 
     median = {name: statistics.median(values) for name, values in rates.items()}
     print(f"{THREADS} senders, {THREADS} listeners, sending for {SECONDS} s, median of {ROUNDS} rounds\n")
@@ -177,10 +203,11 @@ def main() -> None:
         ("8 one-second jobs on 8 listeners", f"{eight:.2f} s", "about 1 s"),
         ("8 idle listeners, share of a core", f"{idle:.2%}", "next to none"),
         ("send to delivery, median", f"{wake * 1000:.2f} ms", "at once"),
+        ("crash to redelivery", f"{recovery:.2f} s", "<= 5 s"),
     ]
     for label, value, target in [("", "measured", "target"), *table]:
         print(f"{label:<38}{value:>10}   {target}")
 
 
 if __name__ == "__main__":
-    main()
+    hang(sys.argv[1]) if sys.argv[1:] else main()

@@ -25,6 +25,7 @@ from reference_impl.messaging import table
 from reference_impl.messaging.dispatcher import Dispatcher
 from reference_impl.messaging.link import Address, BrokerError, Link, message_id, opened, time_sent
 from reference_impl.messaging.messages import MAX_BODY, Envelope, MessagingError, log
+from reference_impl.messaging.threads import Background
 from reference_impl.store import Session, Step, StoreError
 
 _BATCH = 200  # messages to the broker in one transaction
@@ -43,7 +44,7 @@ class _Pump:
         self.link: Link | None = Link(bridge.address)
         self.down_since = math.inf
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread = Background(self._run, name, bridge.dispatcher.at_exit)
         bridge.dispatcher.observers.append(self._poke)
         self._thread.start()
 

@@ -44,6 +44,7 @@ class Dispatcher:
         self.now = now
         self.cutoff = math.inf  # a closing container leaves alone what others send after this
         self.observers: list[Callable[[], None]] = []  # told after each round
+        self.at_exit: Callable[[], None] | None = None  # for Python to call if its threads still run then
         self._ledger = ledger
         self.lock = threading.Lock()  # guards the fields below; never held during SQL
         self._settled = threading.Condition(self.lock)
@@ -75,7 +76,7 @@ class Dispatcher:
                 while listener.claim is None:
                     if listener.busy:
                         listener.busy = False
-                        self._settled.notify_all()
+                        self._tell_if_settled()
                     if self._stopping and not self._in_round:
                         return None
                     if listener.alarm is None:
@@ -128,6 +129,10 @@ class Dispatcher:
             if listener.thread and listener.thread is not threading.current_thread():
                 listener.thread.join()
 
+    def _tell_if_settled(self) -> None:
+        if self._stopping or self._is_idle():
+            self._settled.notify_all()
+
     def _is_idle(self) -> bool:
         delayed = any(due is not None for due in self._due.values()) and not self._stopping
         return not (self._in_round or delayed or any(listener.busy for listener in self._listeners))
@@ -153,7 +158,7 @@ class Dispatcher:
         finally:
             with self.lock:
                 self._in_round = False
-                self._settled.notify_all()
+                self._tell_if_settled()
         for observer in self.observers:
             observer()
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from reference_impl.messaging import table
 from reference_impl.messaging.messages import Message, MessagingError, decode, log
+from reference_impl.messaging.threads import Background
 from reference_impl.records import Outcome
 from reference_impl.store import Session, StaleReadError
 
@@ -68,7 +69,7 @@ class Listener:
     def wake(self) -> None:
         if self.thread is None:
             name = f"listener-{self.subscription.bean}-{self.number}"
-            self.thread = threading.Thread(target=self._run, name=name, daemon=True)
+            self.thread = Background(self._run, name, self.dispatcher.at_exit)
             self.thread.start()
         else:
             self.woken.notify()

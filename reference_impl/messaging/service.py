@@ -47,6 +47,7 @@ class Messaging:
         owner = "message" if private else uuid.uuid4().hex
         self._post = Post(store, self._ledger, now, owner, served=set())
         self._dispatcher = Dispatcher(store, owner, self._ledger, now)
+        self._dispatcher.at_exit = self.close if store.temporary else None  # a file keeps its messages
         self._watcher: Watcher | None = None
         self._routes: dict[str, Bridge | None] = {}  # by connection factory; None: embedded
         self._bridges: list[Bridge] = []

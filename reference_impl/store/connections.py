@@ -71,6 +71,15 @@ class Store:
             raise explained(error, writer.path) from None
         return reader
 
+    def has_changed_since(self, snapshot: sqlite3.Connection) -> bool:
+        """Whether anyone has committed since it was taken. This ends the snapshot."""
+        try:
+            then = snapshot.execute("pragma data_version").fetchall()
+            snapshot.rollback()
+            return then != file.patiently(snapshot, "pragma data_version", self.path).fetchall()
+        except sqlite3.Error as error:
+            raise explained(error, self.path) from None
+
     def drop_snapshot(self, reader: sqlite3.Connection) -> None:
         reader.rollback()
         with self._guard:

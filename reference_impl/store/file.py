@@ -51,7 +51,9 @@ log = logging.getLogger("reference_impl.store")
 
 def connect(path: Path, mode: str = "rwc") -> sqlite3.Connection:
     """A connection that begins no transaction by itself and never waits inside SQLite."""
-    uri = f"{path.as_uri()}?mode={mode}".replace("file://", "file:////", path.drive.startswith("\\\\"))
+    uri = f"{path.as_uri()}?mode={mode}"
+    if not uri.startswith("file:///"):  # a Windows share: SQLite wants its host as part of the path
+        uri = uri.replace("file://", "file:////", 1)
     return sqlite3.connect(uri, uri=True, timeout=0, isolation_level=None, check_same_thread=False)
 
 
@@ -103,7 +105,9 @@ def open_writer(path: Path, durable: bool) -> sqlite3.Connection:
     try:
         patiently(connection, f"pragma synchronous = {'full' if durable else 'off'}", path)
         connection.execute(f"pragma fullfsync = {durable}")  # on macOS, a plain fsync stops at the cache
-        patiently(connection, "pragma journal_mode = wal", path).fetchall()
+        connection.execute("pragma foreign_keys = on")  # no bean could: it must be set outside a transaction
+        if patiently(connection, "pragma journal_mode = wal", path).fetchall() != [("wal",)]:
+            raise StoreError(f"The store {path} cannot keep a write-ahead log there. Put it on a local disk.")
         if not _our_names(connection, path):
             patiently(connection, "begin immediate", path)
             if not _our_names(connection, path):  # another process may have come first

@@ -24,6 +24,7 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 
 _FIRST_WORD = re.compile(r"(?:[\s;]|--[^\n]*|/\*.*?\*/)*+(\w*)", re.DOTALL)
 _MAY_ONLY_READ = {"select", "with", "values", "explain", "pragma"}
+_MAY_NAME_A_TABLE = re.compile(r"\b(?:from|in|pragma)\b", re.IGNORECASE)  # unlike SELECT datetime('now')
 _ENDS_TRANSACTIONS = {"begin", "commit", "end", "rollback", "savepoint", "release"}
 
 
@@ -98,10 +99,11 @@ class Session:
         if self.holds_lock:
             return
         try:
-            self._drop_snapshot()
             self.store.writer.begin()
             self.holds_lock = True
-            self._check_reads()
+            if self._snapshot is not None and self.store.has_changed_since(self._snapshot):
+                self._check_reads()
+            self._drop_snapshot()
         except BaseException as error:
             self._fail(error)
             raise
@@ -164,8 +166,9 @@ class Session:
         if self._snapshot is None:
             self._snapshot = self.store.take_snapshot()
         rows = Rows(self._snapshot.execute(sql, parameters))
-        kept = dict(parameters) if isinstance(parameters, Mapping) else tuple(parameters)
-        self._reads[_digest(sql, kept, rows)] = (sql, kept)
+        if _MAY_NAME_A_TABLE.search(sql):
+            kept = dict(parameters) if isinstance(parameters, Mapping) else tuple(parameters)
+            self._reads[_digest(sql, kept, rows)] = (sql, kept)
         return rows
 
     def _check_reads(self) -> None:
@@ -179,7 +182,6 @@ class Session:
                     f"This transaction ran {sql!r}, and the answer has changed since. Going on could lose an "
                     "update, so it was rolled back. Call it again, or call db.lock() before the read."
                 )
-        self._reads.clear()
 
     def _write_failed(self, error: sqlite3.Error) -> BaseException:
         reported = explained(error, self.store.path)

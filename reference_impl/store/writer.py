@@ -128,6 +128,11 @@ class Writer:
                 if self._closed:
                     self.connection.close()
 
+    def waiting(self) -> set[int]:
+        """The threads that cannot go on until the write lock's holder has finished."""
+        with self._guard:
+            return {waiter.thread for waiter in self._line}
+
     def close(self) -> None:
         """Admit no one else. The last thread in line closes the connection."""
         with self._guard:

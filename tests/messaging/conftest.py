@@ -125,3 +125,15 @@ def spawn():
     for process in processes:
         with process:
             process.kill()
+
+
+@pytest.fixture
+def files(tmp_path):
+    def write(standard=None, vendor=None):
+        texts = {tmp_path / "ejb-jar.xml": standard, tmp_path / "sun-ejb-jar.xml": vendor}
+        for path, text in texts.items():
+            if text is not None:
+                path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return [path for path, text in texts.items() if text is not None]
+
+    return write

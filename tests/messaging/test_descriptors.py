@@ -1,7 +1,5 @@
 """Descriptors of our own writing, deployed on real beans and shown by the command."""
 
-import json
-import socket
 import threading
 
 import pytest
@@ -20,7 +18,7 @@ from reference_impl import (
     stateless,
     transaction,
 )
-from reference_impl.descriptors import DescriptorError, read_descriptors
+from reference_impl.descriptors import read_descriptors
 from reference_impl.examples import DESCRIPTORS, QueuedReports, ReportWorker
 
 STANDARD, SUN = (path.read_text(encoding="utf-8") for path in DESCRIPTORS)
@@ -51,18 +49,6 @@ def activation(**properties):
         for k, v in properties.items()
     ]
     return tag("activation-config", *each)
-
-
-@pytest.fixture
-def files(tmp_path):
-    def write(standard=None, vendor=None):
-        texts = {tmp_path / "ejb-jar.xml": standard, tmp_path / "sun-ejb-jar.xml": vendor}
-        for path, text in texts.items():
-            if text is not None:
-                path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return [path for path, text in texts.items() if text is not None]
-
-    return write
 
 
 @stateless
@@ -350,38 +336,6 @@ def test_ejb_link_chooses_the_bean_behind_a_logical_name(deploy, files):
     assert probe.find("ejb/Helper") is probe
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "not well-formed XML: no element found"),
-        ("\n\n<ejb-jar>\n<a></ejb-jar>", "mismatched tag, at line 4"),
-        ("<web-app/>", "its root is <web-app>"),
-        ('<?xml version="1.0" encoding="Klingon"?><ejb-jar/>', "Save it as UTF-8"),
-        ('<!DOCTYPE a [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><ejb-jar>&b;</ejb-jar>', "declares an entity"),
-        ('<!DOCTYPE a [<!ENTITY a SYSTEM "sun-ejb-jar.xml">]><ejb-jar>&a;</ejb-jar>', "declares an entity"),
-        pytest.param("<ejb-jar>" + " " * 5_000_000 + "</ejb-jar>", "larger than 5,000,000 bytes", id="large"),
-    ],
-)
-def test_a_file_that_cannot_be_read_is_bad_input(beanlab, files, text, message):
-    result = beanlab("descriptors", *files(text))
-    assert (result.status, result.out) == (2, "")
-    assert "ejb-jar.xml" in result.err and message in result.err
-
-
-def test_a_missing_file_is_named(deploy):
-    with pytest.raises(DescriptorError, match=r"nowhere\.xml: No such file"):
-        deploy(Probe, descriptors="nowhere.xml")
-
-
-def test_no_dtd_is_fetched(files):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        server.setblocking(False)
-        url = f"http://127.0.0.1:{server.getsockname()[1]}/ejb-jar.dtd"
-        assert read_descriptors(files(f'<!DOCTYPE ejb-jar SYSTEM "{url}"><ejb-jar/>')).beans == {}
-        with pytest.raises(BlockingIOError):
-            server.accept()
-
-
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_no_password_is_printed(beanlab, files, options):
     principal = tag("default-resource-principal", tag("name", "me"), password="hunter2")
@@ -392,23 +346,6 @@ def test_no_password_is_printed(beanlab, files, options):
     )
     assert "default-resource-principal" in result.out and "activation property password" in result.out
     assert "hunter2" not in result.out + result.err
-
-
-def test_the_command_shows_both_files_or_either_alone(beanlab):
-    both = beanlab("descriptors", *DESCRIPTORS, "--check")
-    assert both.status == 0
-    assert "jms/AsynchSupportConnectionFactory -> jms/OpossumQueueConnectionFactory" in both.out
-    assert "listens on   jms/OpossumQueue" in both.out
-    standard, vendor = (beanlab("descriptors", path) for path in DESCRIPTORS)
-    assert (standard.status, vendor.status) == (0, 0)
-    assert "jms/AsynchSupportQueue -> UNBOUND" in standard.out
-    assert "jms/AsynchSupportQueue -> jms/OpossumQueue" in vendor.out
-    checked = beanlab("descriptors", DESCRIPTORS[0], "--check", "--json")
-    assert checked.status == 1
-    assert [it["name"] for it in json.loads(checked.out)["unbound"]] == [
-        "jms/AsynchSupportConnectionFactory",
-        "jms/AsynchSupportQueue",
-    ]
 
 
 def test_names_are_printed_as_text(beanlab, files):

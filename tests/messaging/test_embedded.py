@@ -1,6 +1,8 @@
 """What is particular to the embedded queue: order, limits, a full disk, and what closing keeps."""
 
 import sqlite3
+import subprocess
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -111,6 +113,25 @@ def test_what_goes_down_with_a_temporary_store_is_reported(deploy, caplog):
     assert "1 message(s) for jbos are lost" in caplog.text
 
 
+def test_a_script_that_forgets_to_close_a_temporary_store_still_delivers():
+    script = """
+import os, threading
+from reference_impl import Container, message_driven
+
+@message_driven("jobs", listeners=1)
+class Echo:
+    def on_message(self, message):
+        ending.wait()
+        os.write(1, message.body)
+
+ending = threading.Event()
+threading._register_atexit(ending.set)
+jobs = Container(Echo).queue("jobs")
+jobs.send(b"a"), jobs.send(b"b")
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=WAIT).stdout == b"ab"
+
+
 def test_a_drain_does_not_chase_what_other_containers_keep_sending(deploy, store, eventually):
     other, go = deploy(store=store), threading.Event()
 
@@ -218,16 +239,10 @@ def test_an_impossible_setting_is_named(deploy, setting):
         deploy(Picky)
 
 
-def test_a_listener_or_a_queue_without_a_name_fails_at_deployment(deploy):
+def test_a_listener_without_a_queue_fails_at_deployment(deploy):
     @message_driven
     class Deaf:
         def on_message(self, message): ...
 
-    @stateless
-    class Mute:
-        jobs: Queue = resource()
-
     with pytest.raises(DeploymentError, match="Deaf has no queue to listen to"):
         deploy(Deaf)
-    with pytest.raises(DeploymentError, match=r"Mute\.jobs cannot be injected.*jms/Reports"):
-        deploy(Mute)

@@ -100,6 +100,26 @@ def test_a_change_to_other_rows_is_no_conflict(bank):
     assert run(bank, "select balance from accounts") == [(1,), (5,)]
 
 
+def test_an_answer_that_varies_by_itself_is_no_conflict(bank):
+    with Session(bank) as session:
+        session.execute("select random() from accounts")
+        session.execute("update accounts set balance = 1")
+    with Session(bank) as session:
+        session.execute("select random()")
+        run(bank, "update accounts set balance = 2")
+        session.execute("update accounts set balance = balance + 1")
+    assert run(bank, "select distinct balance from accounts") == [(3,)]
+
+
+def test_a_commit_that_breaks_a_foreign_key_fails_alone(bank, eventually):
+    run(bank, "create table cards (owner references accounts deferrable initially deferred)")
+    with passengers(bank, eventually, Open("d")) as (driver, _):
+        driver.execute("insert into cards values ('nobody')")
+        with pytest.raises(sqlite3.IntegrityError):
+            driver.commit()
+    assert names(bank) == "abd"
+
+
 def test_a_deferred_step_that_rests_on_a_stale_read_fails_too(bank):
     session = Session(bank)
     session.execute("select count(*) from accounts")
@@ -187,7 +207,7 @@ def passengers(store, eventually, *steps):
         driver = Session(store)
         driver.execute("insert into accounts values ('c', 0)")
         waiting = [pool.submit(commit_step, store, step) for step in steps]
-        eventually(lambda: len(store.writer._line) == len(steps))
+        eventually(lambda: len(store.writer.waiting()) == len(steps))
         yield driver, waiting
 
 
