@@ -15,27 +15,33 @@ import queue
 import sys
 import threading
 import types
+import typing
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 from sim.races import chance, memory, primitives, threads
 from sim.races.instrumentation import perform
-from sim.races.memory import CHANGE, CONSTANT, FILES, RESIZE, SCAN, Touches, reach
+from sim.races.memory import BOUND, CHANGE, CONSTANT, FILES, RESIZE, SCAN, Touches, reach
 from sim.races.patches import REPLACED
 from sim.races.sites import FILE_MODULES, FOREIGN_MODULES, ORIGINS, Origin, Site, origin_of
 from sim.races.tasks import here
 
 Footprint = Callable[[Any, tuple[Any, ...]], Touches]  # of the receiver, if any, and the arguments
 
-_BOUND = (types.BuiltinMethodType, types.MethodWrapperType)
+_METHODS = (types.MethodType, *BOUND)
 _UNBOUND = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_ALIASES = (types.GenericAlias, type(typing.Iterable[int]))  # as in `Queue[int]()`
 _READY = (Origin.OWN, Origin.SEEN_USER, Origin.SEEN_LIBRARY)
 _MODELS: dict[type, dict[str, Callable[..., Any]]] = {
     _thread.LockType: primitives.LOCK_METHODS,
     _thread.RLock: primitives.LOCK_METHODS,
     queue.SimpleQueue: threads.SIMPLE_QUEUE_METHODS,
 }
+
+
+def _nothing(*_: object) -> Touches:
+    return ()
 
 
 def _shallow(_: Any, arguments: tuple[Any, ...]) -> Touches:
@@ -127,7 +133,7 @@ _ANY_CONTAINER: dict[str, Footprint] = {
     "__contains__": _on_key(memory.membership),
     "__len__": memory.size,
     "copy": lambda receiver, _: reach((receiver,), SCAN),
-    **dict.fromkeys(("keys", "values", "items"), lambda *_: ()),
+    **dict.fromkeys(("keys", "values", "items"), _nothing),
     **dict.fromkeys(("index", "count", "__iter__", "__eq__", "__repr__", "isdisjoint", "issubset"), _deep),
     **dict.fromkeys(("issuperset", "union", "intersection", "difference", "symmetric_difference"), _deep),
     **dict.fromkeys(
@@ -168,11 +174,7 @@ def _method(receiver: Any, name: str) -> Footprint | None:
         return table.get(name, _changes_receiver)
     if kind in CONSTANT or kind in memory.VIEWS or issubclass(kind, (*memory.PLAIN, tuple, frozenset, type)):
         return _deep
-    if (
-        kind in (contextvars.ContextVar, contextvars.Token)
-        or receiver is sys.stdout
-        or receiver is sys.stderr
-    ):
+    if kind in (contextvars.ContextVar, contextvars.Token) or _is_console(receiver):
         return None
     if name in ("__init__", "__init_subclass__") or issubclass(kind, BaseException):
         return lambda receiver, _: reach((receiver,), CHANGE, objects=True)
@@ -189,10 +191,12 @@ def call(site: Site, function: Any) -> Any:
     run = task.scheduler
     kind = type(function)
     plain = function.__func__ if kind is types.MethodType else function
-    if run.journal is not None and kind in (types.MethodType, *_BOUND):
+    if run.journal is not None and kind in _METHODS:
         run.name(function.__self__, site.label.rpartition(".")[0], site)
     if type(plain) is types.FunctionType and ORIGINS.get(id(plain.__code__)) in _READY:
         return function
+    if kind in _METHODS and _is_console(function.__self__) and function.__name__ in ("write", "flush"):
+        return lambda text="": len(text)
     if id(function) in REPLACED:
         return REPLACED[id(function)]
     if id(function) in _UNCONTROLLED and not run.over:
@@ -204,14 +208,16 @@ def call(site: Site, function: Any) -> Any:
         return _python(task, site, function, plain)
     if kind is functools.partial:
         return lambda *a, **k: call(site, function.func)(*function.args, *a, **(function.keywords | k))
+    if kind in _ALIASES:
+        return call(site, function.__origin__)
     if kind in _UNBOUND:
         return lambda receiver, *a, **k: call(site, function.__get__(receiver))(*a, **k)
     if id(function) in _FUNCTIONS:
         footprint = _FUNCTIONS[id(function)]
         if function is print:
             function = _print
-        return _native(task, site, None if site.private else footprint, None, function)
-    if kind in _BOUND and not issubclass(type(function.__self__), types.ModuleType | types.NoneType):
+        return _native(task, site, _nothing if site.private and footprint else footprint, None, function)
+    if kind in BOUND and not issubclass(type(function.__self__), types.ModuleType | types.NoneType):
         return _bound(task, site, function)
     return _other(task, site, function)
 
@@ -221,6 +227,8 @@ def _python(task: Any, site: Site, function: Any, plain: types.FunctionType) -> 
     origin = ORIGINS.get(id(plain.__code__)) or task.outside(origin_of, plain.__code__, plain.__globals__)
     if origin is Origin.OPAQUE:
         package = plain.__globals__["__name__"].partition(".")[0]
+        if package == "typing":
+            return function
         footprint = _files if package in FILE_MODULES else _unknown if package == "random" else _deep
         return _native(task, site, footprint, getattr(function, "__self__", None), function)
     if origin is Origin.USER or (origin is Origin.LIBRARY and (run.observing or run.instrumentation.eager)):
@@ -273,9 +281,11 @@ def _native(task: Any, site: Site, footprint: Footprint | None, receiver: Any, f
         for argument in given:
             if type(argument) is chance.Unsteady and not site.harmless and function not in _SHOWING:
                 argument.decides()
-            elif type(argument) in _BOUND and (
-                id(argument) in REPLACED or type(argument.__self__) in _MODELS
-            ) and (footprint is _unknown or function in (map, filter, iter)):
+            elif (
+                type(argument) in BOUND
+                and (id(argument) in REPLACED or type(argument.__self__) in _MODELS)
+                and (footprint is _unknown or function in (map, filter, iter))
+            ):
                 task.scheduler.refuse(task, f"hands {argument.__qualname__} to C code")
         if not task.scheduler.observing or here.task is not task:
             return function(*arguments, **keywords)
@@ -284,12 +294,15 @@ def _native(task: Any, site: Site, footprint: Footprint | None, receiver: Any, f
     return native
 
 
+def _is_console(stream: object) -> bool:
+    """A search makes thousands of runs, so what they write there is dropped."""
+    return stream is sys.stdout or stream is sys.stderr
+
+
 def _print(*values: Any, file: Any = None, **options: Any) -> None:
-    """A search makes thousands of runs, so what they print is dropped."""
-    hidden = file is None or file is sys.stdout or file is sys.stderr
     text = io.StringIO()
     print(*values, file=text, **options)
-    if not hidden:
+    if file is not None:
         call(_PRINTING, file.write)(text.getvalue())
 
 

@@ -270,10 +270,13 @@ class Execution(Scheduler):
         self.steps.append(step)
         return successor
 
-    def _conclude(self) -> None:
+    def _note_unfinished(self) -> None:
         self.unfinished = [task.pending for task in self.tasks if task.pending]
         for step in self.unfinished:
-            step.before = step.sync and step.sync.state
+            step.before = step.sync and step.sync.state  # unwinding the tasks will release their locks
+
+    def _conclude(self) -> None:
+        self._note_unfinished()
         self.wakes_spinners = True
         self.complete = not any(map(self.enabled, self.tasks))
         stuck = [step for step in self.unfinished if not step.task.daemon and step.verb != IDLE]
@@ -325,7 +328,7 @@ class Execution(Scheduler):
 
     def truncate(self, task: Task) -> NoReturn:
         self.truncated = True
-        self.unfinished = [other.pending for other in self.tasks if other.pending]
+        self._note_unfinished()
         self.blind(
             f"was still running{_at(task.outside(place, sys._getframe()))} after {self.max_steps:,} steps. If the "
             "loop there does end, shorten it (two rounds show a race as well as a million) or raise max_steps"

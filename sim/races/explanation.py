@@ -107,7 +107,7 @@ def waiting(run: Execution, step: Step) -> str:
     if step.round:
         return "spins for ever"
     if step.place and step.place.inside:
-        return f"waits in {step.place.inside}"
+        return f"waits {f'for {step.place.wants} ' if step.place.wants else ''}in {step.place.inside}"
     name = subject_name(run, step)
     if isinstance(step.sync, Mutex) and (owner := step.before[0]):
         holder = "it" if owner is step.task else thread_name(owner)
@@ -118,7 +118,7 @@ def waiting(run: Execution, step: Step) -> str:
 
 def _who_waits(run: Execution, stuck: list[Step]) -> str:
     clauses = []
-    for step in [step for step in stuck if step.verb != "joins" and step.task.number] or stuck:
+    for step in [step for step in stuck if step.verb != "joins" or step.task.number] or stuck:
         clause = f"{thread_name(step.task)} ({_line(step.place)}) {waiting(run, step)}"
         early = [
             s
@@ -142,18 +142,24 @@ def _collision(trace: Trace, fault: Fault) -> tuple[str, tuple[object, ...]]:
     expired = [step for step in trace.run.steps if step.at < fault.at and timed_out(step)]
     if expired and type(fault.error).__name__ in ("TimeoutError", "Empty", "Full", "BrokenBarrierError"):
         return _timeout(expired[-1])
-    if trio := _interleaved(trace):
+    trio, pair = _interleaved(trace), _closest_pair(trace, fault)
+    if trio and (trio[0].site.user or not pair or not (pair[0].site.user or pair[1].site.user)):
         first, between, last = trio
         return (
             f"{thread_name(first.task)} {_did(first)}, but {thread_name(between.task)} {_did(between)} "
             f"before {thread_name(first.task)} {_did(last)}."
         ), trio
-    if pair := _closest_pair(trace, fault):
+    if pair:
         first, last = pair
         return f"{thread_name(first.task)} {_did(first)} before {thread_name(last.task)} {_did(last)}.", pair
     if expired:
         return _timeout(expired[-1])
-    return "No two accesses to shared memory collide: the order of the steps shown is enough.", ()
+    ended = {step.task for step in trace.run.steps if step.verb == "ends" and step.at < fault.at}
+    started = {step.sync for step in trace.run.steps if step.verb == "starts" and step.at < fault.at}
+    busy = [thread_name(task) for task in trace.run.tasks[1:] if task.life in started and task not in ended]
+    if busy and not fault.task.number:
+        return f"Nothing makes main wait for {' and '.join(busy)}, which had not finished yet.", ()
+    return "No two accesses collide: it goes wrong without any race on shared memory.", ()
 
 
 def _timeout(step: Step) -> tuple[str, tuple[object, ...]]:
@@ -163,7 +169,7 @@ def _timeout(step: Step) -> tuple[str, tuple[object, ...]]:
 def _interleaved(trace: Trace) -> tuple[Entry, Entry, Entry] | None:
     """Another thread's access between two of one thread, in a way that no serial order would give."""
     by_owner: defaultdict[int, list[Entry]] = defaultdict(list)
-    best, best_rank = None, (False, False)
+    best, best_rank = None, (False, False, False)
     for last in trace.accesses:
         if last.at >= trace.end:
             break
@@ -183,8 +189,8 @@ def _interleaved(trace: Trace) -> tuple[Entry, Entry, Entry] | None:
                         between.step,
                         last.step,
                     ) in trace.races
-                    rank = (not first.writes and last.writes, races)
-                    if rank > best_rank and memory.conflict(first.touches, between.touches):
+                    rank = (first.site.user, not first.writes and last.writes, races)
+                    if rank > best_rank and any(rank[1:]) and memory.conflict(first.touches, between.touches):
                         best, best_rank = (first, between, last), rank
                 break
         earlier.append(last)
@@ -204,8 +210,10 @@ def _closest_pair(trace: Trace, fault: Fault) -> tuple[Entry, Entry] | None:
         and memory.conflict(first.touches, last.touches)
     ]
 
-    def rank(pair: tuple[Entry, Entry]) -> tuple[bool, int, int]:
+    def rank(pair: tuple[Entry, Entry]) -> tuple[bool, bool, int, int]:
         own = [entry.at for entry in pair if entry.task is fault.task and entry.at < trace.end]
-        return (pair[0].step, pair[1].step) in trace.races, max(own, default=-1), pair[0].at - pair[1].at
+        races = (pair[0].step, pair[1].step) in trace.races
+        return pair[0].site.user or pair[1].site.user, races, max(own, default=-1), pair[0].at - pair[1].at
 
-    return max(pairs, key=rank, default=None)
+    telling = [pair for pair in pairs if rank(pair)[1] or (pair[0].site.user and pair[1].site.user)]
+    return max(telling, key=rank, default=None)

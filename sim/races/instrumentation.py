@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
+from sim.races.memory import SCAN, reach
 from sim.races.sites import ORIGINS, Origin, origin_of
 from sim.races.source import UnseenError, rewritten
 from sim.races.tasks import here
@@ -50,7 +51,7 @@ class Instrumentation:
         self._misses.update(missed.keys())
         for key, code in missed.items():
             self.eager |= self._misses[key] > 1  # a library makes this function anew in each run
-            if self._misses[key] > 6:
+            if self._misses[key] > 6 and key not in self.unseen:
                 self.unseen[key] = f"runs {code.co_qualname} in {code.co_filename}, which cannot be rewritten"
 
     @contextmanager
@@ -93,7 +94,8 @@ def _entered(frame: FrameType) -> Any:
     origin = ORIGINS.get(id(code)) or _classify(frame)
     if task is None:
         run: Any = here.away and here.away.scheduler
-        if origin in (_USER, Origin.SEEN_USER) and run.observing and code.co_name not in _FORMATTING:
+        ours = origin in (_USER, Origin.SEEN_USER) or "reference_impl" in code.co_filename
+        if ours and run.observing and code.co_name not in _FORMATTING:
             run.check_callback(frame)
         return None
     run = task.scheduler
@@ -123,11 +125,13 @@ def _classify(frame: FrameType) -> Origin:
 def audit(run: Any, frame: FrameType, origin: Origin) -> None:
     """Take note if `frame` runs code that should have been rewritten."""
     if origin is _USER or (origin is _LIBRARY and (run.observing or run.instrumentation.eager)):
-        reason = run.instrumentation.unseen.get(id(frame.f_code))
-        if reason is None:
-            run.missed[id(frame.f_code)] = frame.f_code
-        elif run.observing or frame.f_code.co_name != "<module>":
+        code = frame.f_code
+        if reason := run.instrumentation.unseen.get(id(code)):
             run.blind(reason)
+        elif code.co_name not in ("<module>", "__create_fn__") and code.co_filename != "<string>":
+            run.missed[id(code)] = code
+        elif run.observing:  # before that it is harmless, and it is how dataclasses are made
+            run.blind("runs code from a string, as exec and eval do, and its source cannot be found")
 
 
 def audit_stack(run: Any) -> None:
@@ -143,12 +147,16 @@ def _come_back(frame: FrameType, event: str, argument: Any) -> Any:
     return _come_back
 
 
-def _resume(frame: FrameType, event: str, argument: Any) -> Any:
+def _resume(frame: FrameType, event: str, value: Any) -> Any:
+    """The C code that called `frame` goes on, and may look into the value that it was given."""
     if event == "return" and frame.f_back:
         call = frame.f_back.f_locals
-        run = call["task"].scheduler
+        run, footprint = call["task"].scheduler, call["footprint"]
+        given = () if call["action"] in (next, list, tuple) else (value,)
+
+        def touches(first: Any, second: Any) -> Any:
+            return footprint(first, second) + reach(given, SCAN, deep=True)
+
         if run.observing:
-            entry = run.access(call["task"], call["site"], call["footprint"], call["first"], call["second"])
-            if entry:
-                entry.text = ""  # it is the same call still
+            run.access(call["task"], call["site"], touches, call["first"], call["second"])
     return _resume

@@ -7,7 +7,7 @@ from collections import deque
 from types import CellType, FunctionType
 from typing import Any
 
-from sim.races.memory import ASSIGN, CONSTANT, GET, NOTHING, PLAIN, Touches, writes
+from sim.races.memory import ASSIGN, CONSTANT, FILES, GET, NOTHING, PLAIN, Touches, writes
 from sim.races.sites import Place, Site, place
 from sim.races.tasks import Task
 
@@ -22,6 +22,8 @@ def brief(value: Any, depth: int = 2) -> str:
         return text if len(text) <= 40 else text[:37] + "..."
     if issubclass(kind, float):
         return f"{value:g}"
+    if kind is slice:
+        return ":".join("" if end is None else brief(end) for end in (value.start, value.stop))
     if kind is FunctionType or issubclass(kind, type):
         return str(value.__name__)
     for base, brackets in ((dict, "{}"), (list, "[]"), (deque, "[]"), (set, "{}"), (tuple, "()")):
@@ -105,10 +107,12 @@ class Entry:
         elif getattr(action, "__module__", "") == "_operator" or (action is tuple and label != "tuple"):
             self.text = f"{'changes' if self.writes else 'reads'} {label}{outcome}"
         else:
+            if self.touches[0][0] is FILES and not label.endswith(("execute", "executemany")):
+                arguments = ()  # paths, which may differ from run to run
             if result is NOTHING:
                 named = (self.names[id(a)][0] if id(a) in self.names else brief(a) for a in arguments)
                 self.subject = f"{label}({', '.join(named)})"
-            self.text = self.subject + outcome
+            self.text = self.subject + ("" if self.value.startswith("<") else outcome)
 
     def holder(self) -> tuple[str, Any] | None:
         """The name and the present value of what it touched, for a table of shared values."""

@@ -44,6 +44,8 @@ _USES = {
     CHANGE: ((_ANY, WRITE),),
 }
 
+# Methods written in C, bound to their object.
+BOUND = (types.BuiltinMethodType, *types.BuiltinMethodType.__subclasses__(), types.MethodWrapperType)
 NOTHING: Any = object()
 FILES = object()  # the one owner that stands for every file and database
 
@@ -220,7 +222,7 @@ def reach(values: Iterable[Any], kind: int, deep: bool = False, objects: bool = 
             inner = gc.get_referents(value) if deep else ()
         elif cls in VIEWS:
             inner, how = gc.get_referents(value), SCAN
-        elif cls is types.BuiltinMethodType or cls is types.MethodWrapperType:
+        elif cls in BOUND:
             inner, how = (value.__self__,), CHANGE  # it may be called, as by `map(items.append, ...)`
         elif issubclass(cls, (*PLAIN, type, enum.Enum, types.ModuleType)):
             continue

@@ -71,7 +71,7 @@ class Order:
             if step.sync is not None:
                 self._histories[step.sync].append(index)
         for step in run.unfinished:
-            if step.blocking and not step.is_ready():
+            if step.blocking and step.ready and not step.ready(step.before):
                 step.writes = step.changes
                 self._find_races(step, len(run.steps), self._base(step), self._sync_causes(step))
 
@@ -127,24 +127,24 @@ class Order:
                 found = True
                 yield index
 
-    def openers(self, race: Race) -> tuple[set[int], int]:
-        """The tasks that can begin a schedule with the race reversed, and the one most to the point."""
-        openers, best = set(), (race.second, race.task)
+    def openers(self, race: Race) -> list[int]:
+        """The tasks that can begin a schedule with the race reversed, the earliest first.
+
+        Only what the second step needs is counted. The paper counts every step that does not depend
+        on the first, but its proof assumes that steps never block one another.
+        """
+        openers = []
         for task, own in enumerate(self._by_task):
             position = bisect_right(own, race.first)
-            index = own[position] if position < len(own) else len(self.steps)
-            if index < race.second:
-                clock = self.clocks[index]
+            if position < len(own) and own[position] <= race.needs[task]:
+                index, clock = own[position], self.clocks[own[position]]
             elif task == race.task:
-                clock = race.needs
+                index, clock = race.second, race.needs
             else:
                 continue
             if all(seen < race.first for other, seen in enumerate(clock) if other != task):
-                if task != self.tasks[race.first]:
-                    openers.add(task)
-                if index <= race.needs[task]:
-                    best = min(best, (index, task))
-        return openers, best[1]
+                openers.append((index, task))
+        return [task for _, task in sorted(openers)]
 
     def unordered_sites(self) -> set[Site]:
         """The sites of logged accesses that race although the scheduler did not stop at both."""

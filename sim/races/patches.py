@@ -75,6 +75,7 @@ _MODELS: dict[Any, dict[str, Callable[..., Any]]] = {
         "is_alive": threads.thread_is_alive,
     },
     queue.Queue: {"put": threads.queue_put, "get": threads.queue_get, "join": threads.queue_join}
+    | {name: threads.guarded(name) for name in ("qsize", "empty", "full", "task_done")}
     | ({"shutdown": threads.queue_shutdown} if hasattr(queue.Queue, "shutdown") else {}),
     Future: {
         "__init__": threads.future_init,
@@ -106,9 +107,14 @@ def _replacement(real: Any, model: Callable[..., Any]) -> Callable[..., Any]:
     return replacement
 
 
+def _searching() -> Task | None:
+    task = here.task or here.away
+    return task if task and task.scheduler.searching else None
+
+
 def _hushed(emit: Any) -> Callable[..., None]:
     def replacement(handler: Any, record: logging.LogRecord) -> None:
-        if not (here.away and handler.stream in (sys.stdout, sys.stderr)):  # else once for each schedule
+        if not (_searching() and handler.stream in (sys.stdout, sys.stderr)):  # else once for each schedule
             emit(handler, record)
 
     return replacement
@@ -118,8 +124,11 @@ def _listening(call_handlers: Any) -> Callable[..., None]:
     """The container can only log the failure of a fire-and-forget call. To a search it is a failure still."""
 
     def replacement(logger: logging.Logger, record: logging.LogRecord) -> None:
-        if here.away and record.name.startswith("reference_impl") and record.exc_info and record.exc_info[1]:
-            here.away.scheduler.job_failed(here.away, None, record.exc_info[1])
+        task = here.task or here.away
+        if task and task.scheduler.over:  # it would be about our `Abort`
+            return
+        if task and str(record.msg).startswith("Fire-and-forget") and record.exc_info and record.exc_info[1]:
+            task.scheduler.job_failed(task, None, record.exc_info[1])
         call_handlers(logger, record)
 
     return replacement

@@ -33,7 +33,7 @@ class Mutex(Sync):
         if self.reentrant and self.state[0] is task:
             self.depth += 1
             return True
-        ready = _free if when is None else lambda state: state[0] is None and when(state[1])
+        ready = _free if when is None else lambda state: _free(state) and (not state[1] or when(state[1]))
         if not task.scheduler.wait(task, self, verb, ready, timeout):
             return False
         self.state, self.depth = (task, self.state[1]), 1

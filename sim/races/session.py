@@ -104,7 +104,7 @@ class Session:
         while True:
             chooser.restart()
             run = self.execute(chooser, deadline, racy, on_end)
-            if not run.missed or run.late:
+            if not run.missed or monotonic() > deadline:
                 return run
             self.instrumentation.catch_up(run.missed)
 
@@ -120,7 +120,7 @@ class Session:
         strategy.restart()
         while True:
             run = self.execute(strategy, deadline)
-            if run.late:
+            if run.late or (run.missed and monotonic() > deadline):
                 return findings
             if run.missed:
                 self.instrumentation.catch_up(run.missed)

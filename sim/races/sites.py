@@ -1,5 +1,6 @@
 """Places in the source, and what the explorer does with the code of each module."""
 
+import itertools
 import linecache
 import sys
 import sysconfig
@@ -97,7 +98,7 @@ def _origin_of_file(name: str) -> Origin:
     if name.startswith("<"):
         return Origin.LIBRARY if name.startswith("<frozen") else Origin.USER
     path = Path(name).resolve()
-    if path.parent == _HERE:
+    if path.parent == _HERE or path == _HERE / "puzzles" / "threads.py":
         return Origin.OWN
     if path.is_relative_to(_PROJECT / "sim") or path.is_relative_to(_PROJECT / "reference_impl" / "examples"):
         return Origin.USER
@@ -111,27 +112,40 @@ class Place(NamedTuple):
     file: str
     line: int
     user: bool
-    inside: str = ""  # the library function that the line has called, if it is in one
+    inside: str = ""  # the call on that line, if the thread is in a library function
+    wants: str = ""  # which of the container's locks it is after, if any
 
     @property
     def source(self) -> str:
         return linecache.getline(self.file, self.line).strip()
 
 
+_CONTAINER_LOCKS = {"ReadWriteLock.acquire": "the bean's lock", "Writer._wait": "the store's write lock"}
+
+
 def place(frame: FrameType | None) -> Place | None:
     library = standard = None
+    wants = ""
     while frame is not None:
         origin = origin_of(frame.f_code, frame.f_globals)
         if origin in (Origin.SEEN_USER, Origin.USER):
-            inner = library or standard
-            return Place(
-                frame.f_code.co_filename, frame.f_lineno, True, inner.f_code.co_qualname if inner else ""
-            )
+            inside = _expression(frame) if library or standard else ""
+            return Place(frame.f_code.co_filename, frame.f_lineno, True, inside, wants)
         if origin is not Origin.OWN:
+            wants = _CONTAINER_LOCKS.get(frame.f_code.co_qualname, wants)
             if str(frame.f_globals.get("__name__")).partition(".")[0] in sys.stdlib_module_names:
                 standard = frame
             else:
                 library = library or frame
         frame = frame.f_back
     inner = library or standard
-    return inner and Place(inner.f_code.co_filename, inner.f_lineno, False, inner.f_code.co_qualname)
+    return inner and Place(inner.f_code.co_filename, inner.f_lineno, False, inner.f_code.co_qualname, wants)
+
+
+def _expression(frame: FrameType) -> str:
+    """The call that `frame` is making, as it is written."""
+    span: Any = next(itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
+    if line.startswith("with ") or None in span:
+        return "the `with` statement"
+    return Site(frame.f_code.co_filename, span[0], True, (span[0], span[2], span[1], span[3])).label

@@ -121,9 +121,9 @@ class Exhaustive(Strategy):
                 home = home.parent
             tried = home.tried.setdefault(race.first, {home.marks[race.first][0]})
             covered = home.asleep.get(race.first, frozenset()) | tried
-            openers, opener = order.openers(race)
-            if not openers & covered:
-                tried.add(opener)
+            openers = order.openers(race)
+            if covered.isdisjoint(openers):
+                tried.add(openers[0])
                 rank = (path.turns, run.steps[race.first].sync is not None, next(self._count))
                 heapq.heappush(self._plans, (rank, home, path, race, covered))
         if not self._plans:

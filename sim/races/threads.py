@@ -91,6 +91,17 @@ def _guard(task: Task, line: Any) -> Mutex:
     return mutex
 
 
+def guarded(name: str) -> Callable[..., Any]:
+    """A method of Queue that needs no model, but whose effect the view must follow from the start."""
+    real = getattr(queue.Queue, name)
+
+    def model(task: Task, line: Any) -> Any:
+        _guard(task, line)
+        return task.scheduler.visible(real)(line)
+
+    return model
+
+
 def _limit(block: bool, timeout: float | None) -> float | None:
     if block and timeout is not None and plain(timeout) < 0:
         raise ValueError("'timeout' must be a non-negative number")

@@ -43,8 +43,8 @@ def thread_name(task: Task) -> str:
             else "thread"
         )
         return f"{stem}-{task.number}"
-    earlier = task.scheduler.tasks[: task.number]
-    return f"{name}-{task.number}" if any(vars(other.thread)["_name"] == name for other in earlier) else name
+    namesakes = sum(vars(other.thread)["_name"] == name for other in task.scheduler.tasks)
+    return f"{name}-{task.number}" if namesakes > 1 else name
 
 
 def subject_name(run: Execution, step: Step) -> str:
@@ -69,12 +69,12 @@ def subject_name(run: Execution, step: Step) -> str:
 
 
 def action(run: Execution, step: Step) -> str:
-    if step.site:
+    if step.site and step.site.user:
         step.look()
         verb = "calls" if step.site.calls else "writes" if writes(step.touches) else "reads"
         return f"{verb} {step.site.label}"
     if step.place and step.place.inside:
-        return f"is in {step.place.inside}"
+        return f"goes on in {step.place.inside if step.place.user else 'library code'}"
     return f"{step.verb} {subject_name(run, step)}" if step.sync and step.verb != "ends" else step.verb
 
 
@@ -105,8 +105,10 @@ class Trace:
             if where is None:
                 return
             row = Row(task.number, where.file, where.line, where.source)
-            if not (where.user or event):
-                row.line, row.source = 0, f"(in {PurePath(where.file).parent.name})"
+            if not where.user:
+                name = PurePath(where.file).name
+                host = "the container" if "reference_impl" in where.file else "a library"
+                row.line, row.source = 0, f"({name}:{where.line}) {row.source}" if event else f"(in {host})"
             last = rows[-1] if rows else None
             if (
                 last
@@ -123,8 +125,9 @@ class Trace:
             if item.at >= self.end:
                 break
             if isinstance(item, Entry):
-                where = item.place if item.site.user else Place(item.site.file, item.site.line, False)
-                add(item.task, where, item.text, item in marked)
+                shown = item.site.user or item in marked
+                where = Place(item.site.file, item.site.line, item.site.user) if shown else item.place
+                add(item.task, where, item.text if shown else "", item in marked)
             elif item.verb not in _SILENT:
                 add(item.task, item.place, self._event(item), item in marked)
         return rows
