@@ -44,6 +44,13 @@ class Call:
             yield call
             call = call.outer
 
+    def writing_session(self) -> Session | None:
+        """The session by which this thread holds the store's write lock, if it does."""
+        for call in (self, *self.enclosing()):
+            if call.transaction is not None and call.transaction.holds_lock:
+                return call.transaction.session
+        return None
+
 
 class ThreadState(threading.local):
     """One for each container. Every thread sees values of its own, starting from these."""

@@ -46,7 +46,7 @@ def _of_class(bean: BeanDefinition) -> Iterator[str]:
     if inspect.isabstract(bean.cls):
         yield "is abstract, so the container cannot make an instance. Implement its abstract methods."
     if bean.kind == "message-driven" and not bean.options["destination"]:
-        yield 'listens to no queue. Write @message_driven("jms/Name"), or name one in a descriptor.'
+        yield 'has no queue to listen to. Write @message_driven("jms/Name"), or name one in a descriptor.'
     if bean.kind == "message-driven" and "on_message" not in bean.methods:
         yield "has nothing to deliver messages to. Add `def on_message(self, message: Message) -> None`."
 

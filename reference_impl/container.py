@@ -236,14 +236,14 @@ class Container:
         cancelled, and running ones see `was_cancel_called()`. Closing again is harmless.
         """
         self._refuse_from_inside("close")
-        self.pool.shut(drain)  # before the lock, so that a second close can cut a slow drain short
+        self._shut(drain)  # before the lock, so that a second close can cut a slow drain short
         try:
             with self._closing:
                 if not self.closed:
                     self._wind_down(drain)
                     self.closed = True
         except KeyboardInterrupt:
-            self.pool.shut(drain=False)
+            self._shut(drain=False)
             raise
 
     def __enter__(self) -> Self:
@@ -251,6 +251,11 @@ class Container:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self.close(drain=not isinstance(error, KeyboardInterrupt))
+
+    def _shut(self, drain: bool) -> None:
+        self.pool.shut(drain)
+        if not drain:
+            self.messaging.halt()
 
     def _wind_down(self, drain: bool) -> None:
         self.door.shut()

@@ -70,6 +70,7 @@ class BeanDefinition:
     callbacks: dict[str, list[Method]] = field(default_factory=lambda: {event: [] for event in CALLBACKS})
     references: list[Reference] = field(default_factory=list)
     bindings: dict[str, str] = field(default_factory=dict)  # logical name -> global name
+    declared: dict[str, str] = field(default_factory=dict)  # logical name -> "Queue", say, from a descriptor
     steady_pool_size: int = 0  # instances made at deployment
     max_pool_size: int | None = None  # idle instances kept
 

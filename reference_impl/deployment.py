@@ -35,13 +35,7 @@ def definitions_of(classes: Iterable[type], descriptors: Paths) -> list[BeanDefi
 def listen(bean: Bean, messaging: Messaging) -> None:
     definition = bean.definition
     options = dict(definition.options)
-    destination = options.pop("destination")
-    if destination is None:
-        raise DeploymentError(
-            f'{definition.name} has no queue to listen to. Write @message_driven("jms/Name"), '
-            "or give it a <jndi-name> in a descriptor."
-        )
-    destination = destination.removeprefix("java:comp/env/")
+    destination = options.pop("destination").removeprefix("java:comp/env/")
     destination = definition.bindings.get(destination, destination)
     try:
         messaging.listen(destination, bean.deliver, definition.name, **options)

@@ -50,6 +50,10 @@ class IllegalLoopbackError(ConcurrentAccessError):
     """A call came back to an instance that its own thread holds, and would wait for itself."""
 
 
+class DeadlockError(ConcurrentAccessError):
+    """The holder of the store's write lock waited for a thread that was waiting for that lock."""
+
+
 class ExecutionError(Exception):
     """From `Future.get`: the asynchronous method failed. `__cause__` is what it failed with."""
 

@@ -9,9 +9,11 @@ The pool's lock decides a race between cancel and dispatch. The Future only repo
 
 from collections.abc import Generator
 from concurrent import futures
+from contextlib import suppress
 from math import isnan
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
+from reference_impl.deadlocks import wait_watchfully
 from reference_impl.errors import ExecutionError, IllegalStateError, summary
 from reference_impl.jobs import Job, Shared
 from reference_impl.records import JobRecord
@@ -49,7 +51,8 @@ class Future(futures.Future[T], Shared):
         error = self.exception(timeout)
         if error is not None:
             raise ExecutionError(summary(error)) from error
-        return super().result()
+        value: T = self._job.value
+        return value
 
     def is_done(self) -> bool:
         """Ask without waiting. The job table counts each of these as a poll."""
@@ -80,12 +83,15 @@ class Future(futures.Future[T], Shared):
         return super().result()
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
+        call = self._pool.history.here.call
+        if call is not None and not wait_watchfully(
+            call, self._wait, timeout, self._job.name, self._depends_on
+        ):
+            raise self._timed_out(timeout)
         try:
             error = super().exception(timeout)
         except TimeoutError:
-            raise TimeoutError(
-                f"{self._job.name} is not done after {timeout:g} s. It goes on: ask again."
-            ) from None
+            raise self._timed_out(timeout) from None
         except futures.CancelledError:
             self._notice()
             raise futures.CancelledError(f"{self._job.name} was cancelled before it began.") from None
@@ -97,9 +103,22 @@ class Future(futures.Future[T], Shared):
         super().cancel()
         self.set_running_or_notify_cancel()
 
+    def _wait(self, timeout: float | None) -> bool:
+        with suppress(TimeoutError, futures.CancelledError):
+            super().exception(timeout)
+        return self.done()
+
+    def _depends_on(self, threads: set[int]) -> bool:
+        held_up = self._job.thread in threads or self._pool.is_held_up(self._job, threads)
+        return held_up and not self.done()
+
+    def _timed_out(self, timeout: float | None) -> TimeoutError:
+        return TimeoutError(f"{self._job.name} is not done after {timeout:g} s. It goes on: ask again.")
+
     def _notice(self) -> None:
-        if isnan(self.record.noticed):
-            self.record.noticed = self._pool.history.now()
+        record = self._job.record
+        if isnan(record.noticed):
+            record.noticed = self._pool.history.now()
 
 
 class AsyncResult(Future[T]):

@@ -36,7 +36,7 @@ class History:
     """Keeps the latest `limit` records, so that memory stays flat. The totals count every job."""
 
     def __init__(self, limit: int | None, here: ThreadState) -> None:
-        self._here = here
+        self.here = here
         self._start = time.monotonic()
         self.lock = (
             threading.Lock()
@@ -52,9 +52,9 @@ class History:
 
     def open(self, payload: float) -> JobRecord:
         """Add a row for a job that this thread submits now. Hold the lock."""
-        client = self._here.client
+        client = self.here.client
         if client is None:
-            client = self._here.client = self._clients
+            client = self.here.client = self._clients
             self._clients += 1
         record = JobRecord(self.submitted, client, time.monotonic() - self._start)
         record.payload = payload
@@ -75,6 +75,11 @@ class History:
     def settle_message(self, record: JobRecord, outcome: Outcome) -> None:
         with self.lock:
             self.settle(record, outcome)
+
+    def row(self, job: int) -> JobRecord:
+        """The live record of a job that the history still holds."""
+        with self.lock:
+            return self._records[job - self.submitted]
 
     def records(self) -> list[JobRecord]:
         with self.lock:

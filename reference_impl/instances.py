@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
 from reference_impl.calls import Call
+from reference_impl.deadlocks import wait_watchfully
 from reference_impl.definitions import Method
 from reference_impl.errors import (
     BeanError,
@@ -18,7 +19,7 @@ from reference_impl.errors import (
     IllegalLoopbackError,
     NoSuchBeanError,
 )
-from reference_impl.locks import ReadWriteLock
+from reference_impl.locks import ReadWriteLock, Signal
 from reference_impl.marks import FOR_EVER
 
 if TYPE_CHECKING:
@@ -115,9 +116,14 @@ class OneInstance(Instances):
                 found = outer
         return found
 
-    def _enter(self, method: Method) -> object:
+    def _enter(self, call: Call, method: Method) -> object:
         timeout = self.bean.access_timeout if method.access_timeout is None else method.access_timeout
-        if not self._lock.acquire(method.lock != "READ", None if timeout == FOR_EVER else timeout):
+
+        def wait(signal: Signal) -> bool:
+            seconds = None if timeout == FOR_EVER else timeout
+            return wait_watchfully(call, signal.wait, seconds, method, self._lock.is_kept_by)
+
+        if not self._lock.acquire(method.lock != "READ", wait):
             if timeout == 0:
                 raise ConcurrentAccessError(
                     f"{method} is busy with another call, and its access timeout is 0."
@@ -137,7 +143,9 @@ class SingletonInstance(OneInstance):
     def acquire(self, call: Call, method: Method) -> object:
         holder = self._reentered(call)
         if holder is None:
-            return self.instance() if self.bean.definition.options["bean_managed"] else self._enter(method)
+            return (
+                self.instance() if self.bean.definition.options["bean_managed"] else self._enter(call, method)
+            )
         if self._instance is None:
             raise IllegalLoopbackError(
                 f"{method} was called from {holder.method}, while the singleton is starting or stopping. "
@@ -163,7 +171,7 @@ class SessionInstance(OneInstance):
                 f"{method} was called while its thread is in {holder.method} on the same stateful instance, "
                 "and would wait for itself. Call it on self instead."
             )
-        return self._enter(method)
+        return self._enter(call, method)
 
     def release(self, call: Call, method: Method, broken: bool) -> None:
         try:

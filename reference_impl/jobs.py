@@ -1,5 +1,6 @@
 """One asynchronous call, from submission to its outcome."""
 
+import threading
 import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -34,6 +35,7 @@ class Job:
         "record",
         "spilled",
         "task",
+        "thread",
         "value",
         "with_caller",
     )
@@ -56,12 +58,14 @@ class Job:
         self.spilled: Spilled | None = None  # where the arguments are, while they are on disk
         self.with_caller = False  # counted by the pool, but not yet in its queue or with a worker
         self.cancel_called = False
+        self.thread: int | None = None  # the one that runs it
         self.value: Any = None
         self.error: BaseException | None = None
 
     def run(self) -> None:
         """Never raises: whatever happens is kept for `announce`."""
         try:
+            self.thread = threading.get_ident()
             if self.spilled is not None:
                 self.args, self.kwargs = self.spilled.load()
             self.value = self.task(self)
@@ -78,8 +82,8 @@ class Job:
 
     def announce(self) -> None:
         """Tell the client. This runs the Future's callbacks, so no lock may be held."""
-        future, value, error = self.future, self.value, self.error
-        self.future = self.value = self.error = None
+        future, error = self.future, self.error
+        self.future = None  # it points here, and a cycle would keep the result until the next collection
         if error is not None and not isinstance(error, Exception):  # such as SystemExit: not for the client
             cause, error = error, BeanError(f"{self.name} failed with {summary(error)}")
             error.__cause__ = cause
@@ -87,7 +91,7 @@ class Job:
             if error is not None:
                 log.error("Fire-and-forget call of %s failed", self.name, exc_info=error)
         elif error is None:
-            future.set_result(value)
+            future.set_result(self.value)
         else:
             future.set_exception(error)
 

@@ -2,6 +2,8 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
 
 
 class Signal:
@@ -20,6 +22,12 @@ class Signal:
         return self._asleep.acquire(timeout=timeout)
 
 
+class _Place(NamedTuple):
+    thread: int
+    write: bool
+    signal: Signal
+
+
 class ReadWriteLock:
     """Readers share it and a writer has it alone. Threads get it in order of arrival, so none starves.
 
@@ -28,29 +36,36 @@ class ReadWriteLock:
 
     def __init__(self) -> None:
         self._guard = threading.Lock()  # guards the three fields below
-        self._holders = 0
+        self._holders: list[int] = []  # threads
         self._exclusive = False  # whether the holder, if there is one, is a writer
-        self._line: deque[tuple[bool, Signal]] = deque()
+        self._line: deque[_Place] = deque()
 
-    def acquire(self, write: bool, timeout: float | None) -> bool:
+    def acquire(self, write: bool, wait: Callable[[Signal], bool] = Signal.wait) -> bool:
+        """`wait` does the waiting, if any is needed, and may give up by returning False or by raising."""
+        thread = threading.get_ident()
         with self._guard:
-            if not self._line and self._take(write):
+            if not self._line and self._take(thread, write):
                 return True
-            place = (write, Signal())
+            place = _Place(thread, write, Signal())
             self._line.append(place)
         try:
-            return place[1].wait(timeout) or not self._leave(place)
-        except KeyboardInterrupt:
+            return wait(place.signal) or not self._leave(place)
+        except BaseException:
             if not self._leave(place):
                 self.release()
             raise
 
     def release(self) -> None:
         with self._guard:
-            self._holders -= 1
+            self._holders.remove(threading.get_ident())
             self._pass_on()
 
-    def _leave(self, place: tuple[bool, Signal]) -> bool:
+    def is_kept_by(self, threads: set[int]) -> bool:
+        """Whether one of these threads keeps the asking one out."""
+        with self._guard:
+            return threading.get_ident() not in self._holders and not threads.isdisjoint(self._holders)
+
+    def _leave(self, place: _Place) -> bool:
         """Give up waiting. False means that the lock came at the last moment, and is now held."""
         with self._guard:
             if place not in self._line:
@@ -59,13 +74,13 @@ class ReadWriteLock:
             self._pass_on()  # readers may have been waiting only because this writer was ahead of them
             return True
 
-    def _take(self, write: bool) -> bool:
+    def _take(self, thread: int, write: bool) -> bool:
         if self._holders and (write or self._exclusive):
             return False
-        self._holders += 1
+        self._holders.append(thread)
         self._exclusive = write
         return True
 
     def _pass_on(self) -> None:
-        while self._line and self._take(self._line[0][0]):
-            self._line.popleft()[1].wake()
+        while self._line and self._take(self._line[0].thread, self._line[0].write):
+            self._line.popleft().signal.wake()

@@ -100,6 +100,7 @@ def message_driven(
     destination: str | None = None,
     *,
     name: str | None = None,
+    factory: str | None = None,
     listeners: int | None = None,
     max_deliveries: int | None = None,
     redelivery_delay: float | None = None,
@@ -108,6 +109,7 @@ def message_driven(
     destination: C | str | None = None,
     *,
     name: str | None = None,
+    factory: str | None = None,
     listeners: int | None = None,
     max_deliveries: int | None = None,
     redelivery_delay: float | None = None,
@@ -115,7 +117,7 @@ def message_driven(
     """A pooled bean whose `on_message` gets each message of a queue. None means the container's value."""
     cls, queue = (None, destination) if isinstance(destination, str) else (destination, None)
     limits = {"listeners": listeners, "max_deliveries": max_deliveries, "redelivery_delay": redelivery_delay}
-    return _bean(cls, "message-driven", name, destination=queue, **limits)
+    return _bean(cls, "message-driven", name, destination=queue, factory=factory, **limits)
 
 
 def asynchronous(target: T) -> T:

@@ -79,6 +79,7 @@ class Naming:
                 for reference in bean.references:
                     if name == (reference.name or reference.attribute) and reference.kind is not None:
                         return self.inject(bean, reference)
+                kind = bean.declared.get(name)
             name = self._global_name(bean, name)
             if name in self._resources:
                 return self._resources[name]

@@ -12,9 +12,11 @@ a place lets the first blocked caller's job in. So no thread wakes up to find it
 import atexit
 import threading
 from collections import OrderedDict, deque
+from functools import partial
 
 from reference_impl.admission import Admission, PoolSettings, admit
-from reference_impl.errors import RejectedError, log, summary
+from reference_impl.deadlocks import wait_watchfully
+from reference_impl.errors import DeadlockError, RejectedError, log, summary
 from reference_impl.history import Counts, History
 from reference_impl.jobs import Job
 from reference_impl.locks import Signal
@@ -62,8 +64,8 @@ class Pool:
     def submit(self, job: Job, from_inside: bool) -> None:
         try:
             self._admit(job, from_inside)
-        except KeyboardInterrupt:  # it can strike between any two calls, and must not leave a job in limbo
-            self._withdraw(job)
+        except (KeyboardInterrupt, DeadlockError):
+            self._withdraw(job)  # Ctrl-C can strike between any two calls, and must leave no job in limbo
             raise
 
     def _admit(self, job: Job, from_inside: bool) -> None:
@@ -75,6 +77,8 @@ class Pool:
             if self._stopped or self.cancelling or (self._closing and not from_inside):
                 raise self._rejection(job, "the container is closed. Make a new Container")
             if self._place(job):
+                if job.record.attempts:
+                    job.record.started = job.record.submitted  # it never waited, not even for a microsecond
                 return
             overflow = self.settings.overflow
             if overflow == "reject":
@@ -84,6 +88,7 @@ class Pool:
                 self._bytes_waiting += payload
             elif overflow == "caller-runs":
                 self._dispatch(job, NO_WORKER)
+                job.record.started = job.record.submitted
         if overflow == "block":
             self._wait_for_place(job, signal)
         elif overflow == "caller-runs":
@@ -103,10 +108,13 @@ class Pool:
         return True
 
     def _wait_for_place(self, job: Job, signal: Signal) -> None:
-        if not signal.wait(self.settings.block_timeout):
+        call, timeout = self.history.here.call, self.settings.block_timeout
+        if not wait_watchfully(
+            call, signal.wait, timeout, "a place in the pool", partial(self.is_held_up, job)
+        ):
             self._withdraw(job)
         if job.record.outcome == "rejected":
-            why = self._full(f"No place came free in {self.settings.block_timeout} s")
+            why = self._full(f"No place came free in {timeout} s")
             raise RejectedError(
                 f"{job.name} was rejected: {'the container closed' if self.cancelling else why}."
             )
@@ -121,12 +129,11 @@ class Pool:
 
     def _run_in_caller(self, job: Job) -> None:
         job.run()
-        error = job.error
         with self._lock:
             self._finish(job)
         job.announce()
-        if isinstance(error, KeyboardInterrupt):
-            raise error
+        if isinstance(job.error, KeyboardInterrupt):
+            raise job.error
 
     def _spill(self, job: Job) -> None:
         try:
@@ -266,6 +273,7 @@ class Pool:
 
     def _rejection(self, job: Job, why: str) -> RejectedError:
         self._settle(job, "rejected")
+        job.record.finished = job.record.noticed = job.record.submitted
         return RejectedError(f"{job.name} was rejected: {why}.")
 
     def _full(self, advice: str) -> str:
@@ -293,6 +301,12 @@ class Pool:
                 rejected=totals["rejected"],
                 cancelled=totals["cancelled"],
             )
+
+    def is_held_up(self, job: Job, threads: set[int]) -> bool:
+        """Whether the job waits for a worker, and every worker is one of these threads."""
+        with self._lock:
+            among = sum(thread.ident in threads and thread.is_alive() for thread in self._threads)
+            return (job in self._queue or job in self._blocked) and among == self._workers
 
     def owns_current_thread(self) -> bool:
         return vars(threading.current_thread()).get("beanlab_pool") is self

@@ -64,7 +64,8 @@ def _entry(instances: Instances, method: Method, remote: bool) -> Callable[..., 
             args, kwargs = _copy((args, kwargs), method)
         if method.asynchronous:
             job = Job(run, method, args, kwargs, here.caller)
-            job.future = future = Future[Any](job, pool) if returns_future else None
+            future: Future[Any] | None = Future(job, pool) if returns_future else None
+            job.future = future
             pool.submit(job, outer is not None)
             return future
         if outer is not None:

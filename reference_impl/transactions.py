@@ -24,6 +24,10 @@ class Transaction:
             self._session = Session(self._store)
         return self._session
 
+    @property
+    def holds_lock(self) -> bool:
+        return self._session is not None and self._session.holds_lock
+
     def after_commit(self, action: Callable[[], object]) -> None:
         """Run `action` once the work is visible to others, and never if it is rolled back."""
         self._after_commit += (action,)

@@ -184,6 +184,8 @@ def test_ctrl_c_at_any_point_of_a_call_leaves_a_container_that_closes(deploy, si
 
         def interrupt(frame, event, argument, events=events, moment=moment):
             is_ours = frame.f_globals["__name__"].startswith("reference_impl")
+            if getattr(argument, "__name__", "") == "__enter__":
+                return  # but not between taking a lock and entering its `with` block
             if is_ours and event in ("call", "c_return") and next(events) == moment:
                 raise KeyboardInterrupt
 

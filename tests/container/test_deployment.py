@@ -35,7 +35,7 @@ MISTAKES = [
     ("@stateless\n@singleton\nclass Shop: pass", "Shop is both stateless and singleton"),
     ("@stateless\ndef Shop(): pass", "@stateless goes on a class"),
     ("@stateless('Store')\nclass Shop: pass", "A bean's name is name="),
-    ("@message_driven\nclass Shop:\n def on_message(self, m): pass", "Shop listens to no queue"),
+    ("@message_driven\nclass Shop:\n def on_message(self, m): pass", "Shop has no queue to listen to"),
     (
         "@message_driven('q')\nclass Shop: pass",
         "Shop has nothing to deliver messages to. Add `def on_message",

@@ -6,8 +6,8 @@ by themselves is measured by benchmarks/rogue_races.py.
 
 import difflib
 import inspect
-import sys
 import threading
+from functools import partial
 
 import pytest
 
@@ -20,6 +20,7 @@ from reference_impl import (
     examples,
 )
 from reference_impl.errors import log
+from reference_impl.examples import deadlock
 
 
 def instant(customer, pages):
@@ -78,14 +79,21 @@ def test_3_a_shared_cache_duplicates_work_and_loses_updates():
     assert examples.shared_cache("async", meeting(2)).holds  # with the two reports built side by side
 
 
-def test_4_its_own_lock_deadlocks_against_the_singletons(until):
-    client = threading.current_thread()
+def test_4_its_own_lock_deadlocks_against_the_singletons(monkeypatch):
+    client, lock, client_waits = threading.current_thread(), threading.Lock(), threading.Event()
 
-    def until_the_client_is_in_the_singleton(customer, pages):
-        until(lambda: sys._current_frames()[client.ident].f_code.co_qualname == "RogueCatalogue.reports")
-        return "report"
+    class ObservedLock:
+        def __enter__(self):
+            if not lock.acquire(blocking=False):
+                if threading.current_thread() is client:
+                    client_waits.set()
+                lock.acquire()
 
-    evidence = examples.lock_deadlock(render=until_the_client_is_in_the_singleton, patience=0.05)
+        def __exit__(self, *exception):
+            lock.release()
+
+    monkeypatch.setattr(deadlock, "GuardedCache", partial(deadlock.GuardedCache, lock=ObservedLock()))
+    evidence = examples.lock_deadlock(render=lambda *_: client_waits.wait(60), patience=0.05)
     assert not evidence.holds
     [error] = evidence["errors"]
     assert type(error) is ConcurrentAccessTimeoutError and "RogueCatalogue.add waited" in str(error)

@@ -324,6 +324,19 @@ def test_the_job_table_has_the_simulators_columns_and_types(held, gate, calls):
     assert table.outcome.dtype == predicted.outcome.dtype
 
 
+def test_the_simulators_metrics_serve_a_real_run(held, gate):
+    container, bean = held(pool_size=1, queue=2)
+    futures = [bean.job(number, bytes(1000)) for number in range(3)]
+    with pytest.raises(RejectedError):
+        bean.job(3)
+    gate.open()
+    container.close()
+    metrics = sim.observe(container.jobs(), workers=1).metrics["mean"]
+    assert metrics[["completed", "rejected", "queue_peak", "memory_peak"]].tolist() == [3, 1, 2, 3000]
+    waits = [future.record.started - future.record.submitted for future in futures]
+    assert metrics["wait_mean"] == pytest.approx(sum(waits) / 3)
+
+
 def test_the_history_is_bounded_and_the_totals_are_not(held, gate):
     gate.open()
     container, bean = held(history=3)

@@ -9,6 +9,7 @@ from reference_impl import (
     AsyncResult,
     BeanError,
     Database,
+    DeadlockError,
     DeploymentError,
     ExecutionError,
     Future,
@@ -337,6 +338,62 @@ def test_a_new_transaction_under_its_own_callers_write_lock_fails_at_once(deploy
             container.lookup(inner).run(lambda self: self._note("inner"))
     assert type(caught.value.__cause__) is OwnLockError
     assert notes(container) == ["outer"]
+
+
+def test_a_writer_that_waits_for_a_job_that_writes_fails_instead_of_hanging(deploy, notes):
+    def write_then_wait(self, action):
+        self._note("caller")
+        return bean.later(action).get()
+
+    container = deploy(Plain)
+    bean = container.lookup(Plain)
+    with pytest.raises(DeadlockError, match=r"holds the store's write lock, and now waits for Plain\.later"):
+        bean.run(lambda self: write_then_wait(self, lambda job: job._note("job")))
+    container.wait_until_idle()
+    assert bean.run(lambda self: write_then_wait(self, lambda job: "only reads")) == "only reads"
+    assert notes(container) == ["job", "caller"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"queue": 0, "overflow": "block"}], ids=["queued", "blocked"])
+def test_a_writer_that_waits_behind_workers_that_write_fails_instead_of_hanging(deploy, notes, settings):
+    container = deploy(Plain, pool_size=1, **settings)
+    bean = container.lookup(Plain)
+    with pytest.raises(DeadlockError), container.transaction():
+        bean.write("caller")
+        bean.later(lambda job: job._note("job"))
+        bean.later(id).get()
+    assert container.wait_until_idle()
+    assert notes(container) == ["job"]
+
+
+def test_a_writers_timed_wait_still_times_out(deploy, gate):
+    container = deploy(Plain)
+    with container.transaction():
+        container.lookup(Plain).write("caller")
+        with pytest.raises(TimeoutError):
+            container.lookup(Plain).later(lambda job: gate.stop()).get(timeout=0.02)
+
+
+def test_a_writer_that_waits_for_a_singleton_that_writes_fails_instead_of_hanging(
+    deploy, gate, threads, notes
+):
+    @singleton
+    class Audit(Writer):
+        def note(self, text):
+            gate.stop()
+            self._note(text)
+
+    container = deploy(Audit)
+    audit = container.lookup(Audit)
+    other = threads.submit(audit.note, "other")
+    gate.expect(1)
+    with pytest.raises(DeadlockError, match=r"waits for Audit\.note"), container.transaction():
+        container.execute("insert into notes values ('victim')")
+        gate.open()
+        audit.note("victim")
+    other.result()
+    audit.note("afterwards")
+    assert notes(container) == ["other", "afterwards"]
 
 
 def test_the_write_lock_needs_a_transaction(deploy):
