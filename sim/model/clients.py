@@ -44,7 +44,8 @@ class Clients:
                 if self.strategy == "none":
                     return
                 yield from self.wait(job)
-            job.noticed = self.env.now
+            if job.outcome != "cancelled":
+                job.noticed = self.env.now
             self.server.heap.release(job)
             if job.outcome in ("completed", "cancelled") or job.tries > self.retry.times:
                 return
@@ -61,6 +62,8 @@ class Clients:
         def give_up(_: simpy.Event, done: simpy.Event = job.done) -> None:
             if not done.triggered:
                 self.server.design.cancel(job)
+                if job.outcome == "cancelled":  # a client knows at once of its own cancel
+                    job.noticed = self.env.now
 
         At(self.env, self.env.now + job.patience, GIVE_UP + job.job).callbacks.append(give_up)
 
@@ -89,7 +92,7 @@ class Clients:
 
         answered = self.env.process(poller(job.done))
         yield job.done
-        if job.outcome != "cancelled":  # a client knows at once of its own cancel
+        if job.outcome != "cancelled":
             yield answered
 
     def _gap(self, job: Job, polls: int) -> float:

@@ -12,8 +12,8 @@ import simpy
 _ROOM = 1 << 26  # a worker's, job's or client's number is added to a rank
 
 END = 1 * _ROOM  # a job ends, by worker
-TIMER = 2 * _ROOM  # a crash, a restart, a redelivery; a result or an idle worker expires
-GIVE_UP = 3 * _ROOM  # a client cancels or a blocked caller times out, by job
+TIMER = 2 * _ROOM  # a crash, a restart or a timeout, in the order in which they were set; then redeliveries
+GIVE_UP = 3 * _ROOM  # a client cancels, by job
 REPLY = 4 * _ROOM  # a request is answered, in the order of sending
 SEND = 5 * _ROOM  # a client sends a request, by client
 

@@ -1,8 +1,8 @@
 """The `rogue` and `queue` designs. The third, `async`, is the `Pool`."""
 
+from heapq import heappop, heappush
+from itertools import count
 from math import isnan
-
-import simpy
 
 from reference_impl.admission import PoolSettings
 from sim.model.clock import TIMER, At
@@ -26,9 +26,11 @@ class MessageQueue(Pool):
         self.rules = server.scenario.queue
         super().__init__(server, PoolSettings(size=self.rules.listeners or server.scenario.pool.size))
         self.spill_delay = 0.0
+        self.delayed: list[tuple[float, int, Job]] = []  # a heap: messages to deliver again, and when
+        self._messages = count()
 
     def submit(self, job: Job) -> None:
-        job.spilled = True
+        job.spilled, job.message = True, next(self._messages)
         self._place(job)
 
     def cancel(self, job: Job) -> None:
@@ -44,15 +46,23 @@ class MessageQueue(Pool):
         if job.attempts % self.rules.max_deliveries == 0:  # a client's retry is a new message
             self.server.settle(job, "failed")  # a dead letter
             return
-
-        def come_due(_: simpy.Event) -> None:
-            if self.server.restarted is None:
-                self._place(job)
-            else:
-                self._enqueue(job)
-
         self.server.start_over(job)
-        At(self.env, self.env.now + self.rules.redelivery_delay, TIMER + job.job).callbacks.append(come_due)
+        due = self.env.now + self.rules.redelivery_delay
+        heappush(self.delayed, (due, job.message, job))
+        At(self.env, due, TIMER + 1).callbacks.append(lambda _: self._come_due())
+
+    def _come_due(self) -> None:
+        join = self._place if self.server.restarted is None else self._enqueue
+        while self._one_is_due():
+            join(heappop(self.delayed)[-1])
+
+    def _unblock(self) -> None:
+        """As in the container, a commit hands what is due by now to the free listeners."""
+        while self.idle and self._one_is_due():
+            self._place(heappop(self.delayed)[-1])
+
+    def _one_is_due(self) -> bool:
+        return bool(self.delayed) and self.delayed[0][0] <= self.env.now
 
     def on_crash(self) -> None:
         """Waiting messages stay where they are. Those in mid-work count as delivered once more."""

@@ -23,4 +23,5 @@ class Job(JobRecord):
     admitted: float = nan  # when it last reached the pool or the message queue
     tries: int = 0  # how often its client submitted it
     ticket: int = 0  # counts the jobs that join the queue
+    message: int = 0  # counts the messages sent; it orders those that are due again at one instant
     done: simpy.Event = field(init=False, repr=False)  # succeeds once it has an outcome

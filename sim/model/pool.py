@@ -7,9 +7,8 @@
 `admit` is the container's own rule, so the two cannot drift apart.
 """
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Generator
-from heapq import heappop, heappush
 from itertools import count
 from math import isnan
 from typing import Any
@@ -18,7 +17,7 @@ import simpy
 
 from reference_impl.admission import Admission, PoolSettings, admit
 from reference_impl.records import NO_WORKER
-from sim.model.clock import GIVE_UP, TIMER, At
+from sim.model.clock import TIMER, At
 from sim.model.job import Job, Steps
 from sim.model.server import Design, Server
 
@@ -36,7 +35,7 @@ class Pool(Design):
 
     def _no_workers(self) -> None:
         self.workers = 0
-        self.idle: list[tuple[float, int, simpy.Event]] = []  # a heap, the longest idle first
+        self.idle: deque[tuple[int, simpy.Event]] = deque()  # the longest idle first
         self._numbers = count()
 
     def submit(self, job: Job) -> simpy.Event | None:
@@ -48,7 +47,7 @@ class Pool(Design):
         if admission is Admission.QUEUE:
             self._enqueue(job)
         elif admission is Admission.IDLE_WORKER:
-            _, number, wake = heappop(self.idle)
+            number, wake = self.idle.popleft()
             self.server.start(job, number)
             wake.succeed(job)
         elif admission is Admission.NEW_WORKER:
@@ -59,8 +58,6 @@ class Pool(Design):
 
     def _overflow(self, job: Job) -> simpy.Event | None:
         match self.settings.overflow:
-            case "reject":
-                self.server.settle(job, "rejected")
             case "spill":
                 job.spilled = True
                 self._enqueue(job)
@@ -68,8 +65,10 @@ class Pool(Design):
                 self.server.start(job, NO_WORKER)
                 self.server.spawn(self.server.run(job))
                 return job.done
-            case "block":
+            case "block" if self.settings.block_timeout != 0:
                 return self._block(job)
+            case _:
+                self.server.settle(job, "rejected")
         return None
 
     def worker(self, number: int, job: Job | None) -> Steps:
@@ -91,12 +90,13 @@ class Pool(Design):
 
     def _stand_by(self, number: int) -> Generator[simpy.Event, Any, Job | None]:
         wake = self.env.event()
-        heappush(self.idle, (self.env.now, number, wake))
+        self.idle.append((number, wake))
         self._unblock()
         if self.workers > self.settings.size:
-            yield wake | At(self.env, self.env.now + self.settings.keep_alive, TIMER + number)
+            if self.settings.keep_alive:
+                yield wake | At(self.env, self.env.now + self.settings.keep_alive, TIMER)
             if not wake.triggered and self.workers > self.settings.size:
-                heappop(self.idle)  # itself: any worker idle for longer has left before
+                self.idle.popleft()  # itself: any worker idle for longer has left before
                 return None
         job: Job = yield wake
         return job
@@ -124,7 +124,7 @@ class Pool(Design):
                 released.succeed()
 
         if (timeout := self.settings.block_timeout) is not None:
-            At(self.env, self.env.now + timeout, GIVE_UP + job.job).callbacks.append(time_out)
+            At(self.env, self.env.now + timeout, TIMER).callbacks.append(time_out)
         return released
 
     def _unblock(self) -> None:

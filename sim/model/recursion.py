@@ -33,6 +33,7 @@ register_jitable(free_polls)
 
 TOLD, FORGOTTEN, COMPUTED, POLLED = range(4)  # how a client learns of the end
 OUT_OF_DRAWS, OUT_OF_STEPS, NEEDS_EVENTS = -1, -2, -3
+WORKER_BITS = (1 << 32) - 1  # of a key in the heap of workers; the bits above them break ties
 
 
 def may_apply(scenario: Scenario) -> bool:
@@ -66,9 +67,9 @@ class _Table(NamedTuple):
 
 
 @njit(inline="always")
-def _postpone_first(times: Floats, numbers: Any, time: float) -> None:
+def _postpone_first(times: Floats, numbers: Any, time: float, number: int) -> None:
     """As `heapq.heapreplace`, but it picks a child by arithmetic: a processor cannot guess that branch."""
-    number, slot, child = numbers[0], 0, 1
+    slot, child = 0, 1
     while child < len(times) - 1:
         left, right = times[child], times[child + 1]
         child += (right < left) | ((right == left) & (numbers[child + 1] < numbers[child]))
@@ -149,7 +150,7 @@ def _recurse(
                 return OUT_OF_DRAWS
             job, jobs, waits_on = jobs, jobs + 1, False
             out.client[job], out.submitted[job], out.admitted[job] = client, sent, reply
-            free, worker = free_at[0], free_worker[0]
+            free, worker = free_at[0], free_worker[0] & WORKER_BITS
             if free > reply and 0 <= places <= accepted - begun:
                 if not rejects:
                     return NEEDS_EVENTS
@@ -159,7 +160,9 @@ def _recurse(
                 if len(patience) and started > reply + patience[job]:
                     return NEEDS_EVENTS
                 finished = started + service[job]
-                _postpone_first(free_at, free_worker, finished)
+                # A job of no length sends an idle worker behind all that have come free in this instant.
+                turn = (job + 1) * (WORKER_BITS + 1) if finished == reply else 0
+                _postpone_first(free_at, free_worker, finished, turn + worker)
                 out.started[job], out.finished[job], out.worker[job] = started, finished, worker
                 if plan.informed:
                     tickets[job] = accepted
