@@ -47,7 +47,9 @@ class Report:
     def as_text(self) -> str:
         from rich.console import Console
 
-        Console(file=(text := io.StringIO()), width=100, force_jupyter=False).print(self.for_terminal())
+        Console(file=(text := io.StringIO()), width=100, force_jupyter=False, color_system=None).print(
+            self.for_terminal()
+        )
         return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
     def as_html(self) -> str:
@@ -56,12 +58,17 @@ class Report:
             pairs = zip(sides, map(escape, cells), strict=True)
             return "<tr>" + "".join(f'<{tag} style="text-align:{s}">{c}</{tag}>' for s, c in pairs) + "</tr>"
 
+        def part(start: str, lines: Sequence[str], between: str, end: str) -> str:
+            return start + between.join(map(escape, lines)) + end if any(lines) else ""
+
         return (
-            f'<div class="tex2jax_ignore"><p><b>{escape(self.title)}</b><br>{escape(self.subtitle)}</p>'
-            f"<ul>{''.join(f'<li>{escape(finding)}</li>' for finding in self.findings)}</ul>"
-            f'<table style="margin-left:0"><thead>{row(self.header, "th")}</thead>'
-            f"<tbody>{''.join(row(cells, 'td') for cells in self.rows)}</tbody></table>"
-            f'<p style="opacity:.7">{"<br>".join(map(escape, self.notes))}</p></div>'
+            '<div class="tex2jax_ignore">'
+            + part("<p><b>", [self.title, self.subtitle], "</b><br>", "</p>")
+            + part("<ul><li>", self.findings, "</li><li>", "</li></ul>")
+            + f'<table style="margin-left:0"><thead>{row(self.header, "th")}</thead>'
+            + f"<tbody>{''.join(row(cells, 'td') for cells in self.rows)}</tbody></table>"
+            + part('<p style="opacity:.7">', self.notes, "<br>", "</p>")
+            + "</div>"
         )
 
 

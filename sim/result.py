@@ -41,6 +41,13 @@ class Result(Reported):
         return self.overload is None
 
     @property
+    def is_rising(self) -> bool:
+        """Whether the run should have settled, but ended while its waits were still growing."""
+        if self.scenario is None or self.scenario.load_varies or self.estimates["crashes"].mean:
+            return False
+        return self.steady and interval(self.drifts).low > 0.1
+
+    @property
     def crashes(self) -> Sequence[Crash]:
         """Those of the first replication."""
         return self.run.crashes
@@ -100,16 +107,15 @@ class Result(Reported):
         if (scenario := self.scenario) is None:
             return []
         notes = list(scenario.replay.notes) if scenario.replay else []
-        should_settle = self.steady and not scenario.load_varies and not self.estimates["crashes"].mean
-        if should_settle and interval(self.drifts).low > 0.1:
+        if self.is_rising:
             notes.append("Waits were still rising at the end, so their figures are too low. Raise duration.")
         return notes
 
-    def plot(self) -> "Figure":
-        """Workers, queue, memory and requests over the first replication."""
+    def plot(self, title: str | None = None) -> "Figure":
+        """Workers, queue, memory and requests over the first replication, under the main finding."""
         from sim.plots.overview import overview
 
-        return overview(self.run, self.warmup, self.findings[0].split(". ")[0].rstrip("."))
+        return overview(self.run, self.warmup, title or self.findings[0].split(". ")[0].rstrip("."))
 
     def timeline(self, start: float | str = 0, end: float | str | None = None) -> "Figure":
         """Which worker ran which job when. Without an end, it shows the first few jobs of each worker."""

@@ -107,13 +107,16 @@ def _by_simpy(
 def observe(record: Model | Iterable[JobRecord], workers: int | None = None, design: str = "async") -> Result:
     """The same metrics and figures for a real container's jobs, or for a `Model` that you ran yourself.
 
-    For a container, `workers` is its pool size. Jobs that still wait or run are left out.
+    For a container, `workers` is its pool size. Time counts from the first job that is given, and jobs
+    that still wait or run are left out.
     """
     if isinstance(record, Model):
         run = record.record()
     else:
         settled = sorted((job for job in record if job.outcome is not None), key=lambda job: job.submitted)
         jobs = job_columns(settled, JobRecord.__slots__)
+        for name in ("submitted", "started", "finished", "noticed"):
+            jobs[name] -= settled[0].submitted if settled else 0.0
         jobs["admitted"], jobs["service"] = jobs["submitted"], jobs["finished"] - jobs["started"]
         jobs["result"], jobs["tries"] = np.zeros(len(settled)), np.ones(len(settled), COLUMNS["tries"])
         run = Run(jobs, float(jobs["submitted"].max(initial=0.0)), design, workers)

@@ -36,15 +36,21 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, in seconds and
 
 def load_scenario(name: str, settings: list[str] | None) -> "Scenario":
     """The scenario that SCENARIO and its --set options describe."""
-    from sim.scenario import Scenario, parse_value
+    from sim.scenario import Scenario
+
+    return Scenario.load(name, parse_settings(settings, "--set"))
+
+
+def parse_settings(settings: list[str] | None, option: str) -> dict[str, Any]:
+    from sim.scenario import parse_value
 
     changes = {}
     for setting in settings or []:
         key, equals, value = setting.partition("=")
         if not equals:
-            raise InputError(f"--set {setting} has no value. Write KEY=VALUE, as in --set pool.size=32.")
+            raise InputError(f"{option} {setting} has no value. Write KEY=VALUE, as in pool.size=32.")
         changes[key.strip()] = parse_value(value)
-    return Scenario.load(name, changes)
+    return changes
 
 
 def check_output(path: Path | None, *suffixes: str) -> None:

@@ -21,6 +21,11 @@ class Limit(NamedTuple):
     engine: str
     jobs: int  # in one replication, since the job table has to fit into memory
     steps: int  # jobs and polls, over all replications
+    job_seconds: float  # on a laptop, roughly. Worked out and not timed, so that every machine plans alike.
+    poll_seconds: float
+
+    def seconds(self, work: Work) -> float:
+        return 0.001 + self.job_seconds * work.jobs + self.poll_seconds * work.polls
 
     def check_jobs(self, jobs: float) -> None:
         if jobs > self.jobs:
@@ -41,8 +46,10 @@ class Limit(NamedTuple):
         self.check_steps((work.jobs + work.polls) * replications)
 
 
-RECURSION = Limit("the recursion", jobs=20_000_000, steps=3_000_000_000)
-SIMPY = Limit("SimPy", jobs=3_000_000, steps=200_000_000)
+RECURSION = Limit(
+    "the recursion", jobs=20_000_000, steps=3_000_000_000, job_seconds=3e-7, poll_seconds=1.5e-8
+)
+SIMPY = Limit("SimPy", jobs=3_000_000, steps=200_000_000, job_seconds=3e-5, poll_seconds=1.5e-6)
 
 
 def _about(count: float) -> str:

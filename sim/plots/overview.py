@@ -40,6 +40,8 @@ def overview(run: Run, warmup: float, title: str) -> Figure:
     end = max(run.horizon, occupancy.end) or 1.0
     unit, length = time_unit(end)
     memory, requests = occupancy.all_bytes, occupancy.requests
+    if warmup and run.traffic and requests and not (run.traffic.tariff.threads or requests.polls.any()):
+        requests = None  # free submits at a constant rate tell nothing
     count = 2 + bool(len(memory.starts)) + (requests is not None)
     figure, panels = new_figure(title, count, size=(10, 1.1 + 1.8 * count), share_x=True)
 

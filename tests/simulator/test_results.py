@@ -110,9 +110,9 @@ def test_a_distribution_that_gives_negative_times_is_refused():
 
 def test_a_containers_records_give_the_same_metrics():
     records = [
-        JobRecord(0, 0, 0.0, 0.0, 3.0, outcome="completed", worker=0, payload=5),
-        JobRecord(1, 0, 1.0, 3.0, 4.0, outcome="failed", worker=0, payload=7),
-        JobRecord(2, 0, 2.0),
+        JobRecord(0, 0, 50.0, 50.0, 53.0, outcome="completed", worker=0, payload=5),
+        JobRecord(1, 0, 51.0, 53.0, 54.0, outcome="failed", worker=0, payload=7),
+        JobRecord(2, 0, 52.0),
     ]
     result = sim.observe(records, workers=1)
     assert result.metrics.loc[["wait_mean", "utilization", "memory_peak"], "mean"].tolist() == [1, 1, 12]
