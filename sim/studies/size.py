@@ -13,7 +13,7 @@ from functools import partial
 from sim.analysis.occupancy import Occupancy
 from sim.analysis.steady_state import offered_rate
 from sim.errors import InputError
-from sim.model.limits import MOST_REPLICATIONS
+from sim.model.limits import MOST_REPLICATIONS, estimate
 from sim.progress import progress_bar
 from sim.scenario import Scenario
 from sim.scenario.schema import MOST_THREADS
@@ -25,6 +25,7 @@ from sim.studies.size_search import first, valley
 from sim.studies.size_trials import Changes, Judge, Trial
 
 MOST_LOAD = 10  # times the scenario's; the headroom is followed this far
+MANY_JOBS = 500_000  # in one replication, which then varies little from the next
 UNBOUNDED = "unbounded"
 USUAL_RUNS = 25  # for the progress bar
 HELPED_BY_PLACES = {("rejected", True), ("rejected_share", True), ("completed", False), ("throughput", False)}
@@ -35,7 +36,7 @@ Try = Callable[[Changes, Sequence[Requirement]], Trial]
 def size(
     scenario: Scenario | str,
     require: str | Iterable[str],
-    replications: int = 10,
+    replications: int | None = None,
     *,
     queue: bool = False,
     heap: bool = False,
@@ -45,9 +46,12 @@ def size(
     """Find the smallest pool that meets every requirement, such as "wait_p95<=30s", with this confidence.
 
     With `queue`, also the fewest waiting places for that pool; with `heap`, the heap that it needs.
+    Each candidate gets 10 `replications` at first, or 5 if one alone has very many jobs.
     """
     scenario = scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
     asked = [Requirement.parse(text) for text in ([require] if isinstance(require, str) else require)]
+    if replications is None:
+        replications = 5 if scenario.arrivals and estimate(scenario).jobs >= MANY_JOBS else 10
     question = Question(scenario, list(dict.fromkeys(asked)), replications, confidence, queue, heap)
     _check(question)
     search = _Search(question)

@@ -28,7 +28,12 @@ def size(
     queue: Annotated[bool, typer.Option("--queue", help="Find the fewest waiting places too.")] = False,
     heap: Annotated[bool, typer.Option("--heap", help="Find the smallest heap too.")] = False,
     confidence: Annotated[str, typer.Option(metavar="SHARE", help="That a requirement is met.")] = "95%",
-    replications: Annotated[int, typer.Option(help="Runs of a candidate; a close one gets more.")] = 10,
+    replications: Annotated[
+        int | None,
+        typer.Option(
+            help="Runs of a candidate; a close one gets more.", show_default="10, or 5 of a very long run"
+        ),
+    ] = None,
     report: Annotated[Path | None, typer.Option(help="Write a self-contained HTML report.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw each requirement against the pool size.")] = None,
     as_json: AsJson = False,
