@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sim.races import Stepper, explore, puzzle, together
+from sim.races import Stepper, explore, puzzle
 from sim.races.sites import is_users
 
 SEARCH_TIME = 10.0  # seconds spent looking for a failing schedule of a program that may have none
@@ -99,6 +99,9 @@ class Game:
 
     def _play(self, choices: Choices) -> dict[str, Any]:
         stepper = self._stepper
+        # A guided move may stop where a free one would go on, so the guided part is never redone by `step`.
+        if _common(choices, self._failing) > _common(stepper.state["choices"], self._failing):
+            stepper.follow(self.report.schedule or "")
         shared = _common(choices, stepper.state["choices"])
         for _ in stepper.state["choices"][shared:]:
             stepper.undo()
@@ -124,7 +127,7 @@ def _blocks(places: Iterable[tuple[int, str, int]]) -> dict[Block, None]:
     return {
         block: None
         for _, file, line in places
-        if line and is_users(file) and file != together.__code__.co_filename
+        if line and is_users(file)
         for block in _outline(file, "".join(linecache.getlines(file)))
         if block.first <= line <= block.last
     }

@@ -1,5 +1,6 @@
 """What the dashboard shows of a result, beside an earlier one to compare it with."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -62,9 +63,13 @@ class Reading:
         return f"±{format_metric(metric, float(f'{high - mean:.2g}'))}" if high - mean > mean / 200 else ""
 
     def shown(self, earlier: "Reading", until: float) -> dict[str, Any]:
+        # Over the same replications, which meet the same jobs: or chance would pass for an effect.
+        alike = Reading(
+            replace(earlier.result, measured=earlier.result.measured[: len(self.result.measured)])
+        )
         return {
             "finding": self.result.findings[0],
-            "tiles": [self._tile(metric, earlier) for metric in TILES],
+            "tiles": [self._tile(metric, alike) for metric in TILES],
             "panels": [self._panel(name, earlier, until) for name in PANELS],
         }
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from sim.errors import InputError
-from sim.model.limits import estimate
+from sim.model.limits import RECURSION, SIMPY, estimate
 from sim.model.recursion import may_apply
 from sim.result import Result
 from sim.scenario import Scenario
@@ -21,8 +21,6 @@ from sim.simulation import simulate
 
 REPLICATIONS = 10
 QUICK, PATIENT = 0.12, 2.0  # seconds to spend on the first answer, and on the replications of the last
-# Seconds for a job and for a poll on a laptop, roughly. They decide how much is run, never what comes out.
-SIMPY_COSTS, RECURSION_COSTS = (4e-5, 1.5e-6), (4e-7, 2e-8)
 
 
 class Take(NamedTuple):
@@ -42,9 +40,8 @@ def takes(scenario: Scenario) -> list[Take]:
 
 
 def _cost(scenario: Scenario) -> float:
-    work = estimate(scenario)
-    job, poll = SIMPY_COSTS if _may_need_simpy(scenario) else RECURSION_COSTS
-    return 1e-3 + job * work.jobs + poll * work.polls
+    """Seconds for one replication, roughly. They decide how much is run, never what comes out."""
+    return (SIMPY if _may_need_simpy(scenario) else RECURSION).seconds(estimate(scenario))
 
 
 def _may_need_simpy(scenario: Scenario) -> bool:

@@ -8,9 +8,11 @@ import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
+import nbformat
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from nbformat.v4 import new_markdown_cell, new_notebook
 from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
@@ -158,7 +160,7 @@ def test_a_race_from_a_cell_is_stepped_by_mouse_and_keys(lab):
     press(frame, "ArrowLeft")
     expect(frame.locator(".bl-values")).to_contain_text("{'sold': 0}")
     expect(frame.locator("[data-threads='1']")).to_contain_text("box['sold'] = seen + 1")
-    press(frame, *"22x1000")  # in JupyterLab's hands, these keys would make a heading of the cell, and cut it
+    press(frame, *"22x1000")  # JupyterLab would make a heading of the cell on 2, and cut it on x
     expect(frame.get_by_role("status")).to_contain_text("<i>lost</i>")
     assert lab.ask("replay(tills, game.schedule).verdict") == "fails"
 
@@ -233,14 +235,11 @@ def test_the_demonstration_needs_no_kernel_and_no_network(browser, beanlab, tmp_
 def test_lessons_opens_jupyterlab_on_the_students_copy(browser, tmp_path):
     course = tmp_path / "installed/course"
     course.mkdir(parents=True)
-    cell = {"cell_type": "markdown", "metadata": {}, "source": "# The tour"}
-    notebook = driver.nbformat.from_dict(
-        {"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": [cell]}
-    )
-    driver.nbformat.write(notebook, course / "0-tour.ipynb")
+    nbformat.write(new_notebook(cells=[new_markdown_cell("# The tour")]), course / "0-tour.ipynb")
     command = (
         "import pathlib, sim.cli, sim.classroom.lessons as lessons; "
-        "lessons._HERE = pathlib.Path('installed').resolve(); sim.cli.main(['lessons', 'my course', '--open'])"
+        "lessons._HERE = pathlib.Path('installed').resolve(); "
+        "sim.cli.main(['lessons', 'my course', '--open'])"
     )
     with driver.server(tmp_path, ["-c", command]) as info:
         assert Path(info["root_dir"]) == (tmp_path / "my course").resolve()

@@ -9,6 +9,7 @@ import sim
 from sim.classroom import animate, dashboard, rehearsal
 from sim.classroom.charts import Curve, chart
 from sim.classroom.controls import Controls
+from sim.classroom.readings import Reading
 from sim.classroom.rehearsal import Rehearsal, Take, takes
 from sim.scenario.scenario import bundled
 
@@ -56,6 +57,12 @@ def test_pinning_moves_the_baseline(board):
     board._handle_custom_msg("pin", [])
     move(board, Pool="10 workers")
     assert tiles(board)["95% wait at most"] == ("0 s", "was 10 s")
+
+
+def test_fewer_replications_do_not_pass_for_a_change():
+    few, many = (Reading(sim.simulate("overflow", count)) for count in (1, 5))
+    assert few.text("rejected_share") != many.text("rejected_share")
+    assert [tile["was"] for tile in few.shown(many, 7200)["tiles"]] == [""] * 6
 
 
 def test_settings_that_cannot_run_say_why_and_the_next_ones_work(board):

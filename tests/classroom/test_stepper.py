@@ -26,7 +26,7 @@ def next_lines(position):
 def test_both_read_before_either_writes_and_an_update_is_lost():
     widget = stepper("lost-update")
     position = press(widget, *"001")
-    assert next_lines(position) == {1: "sold = seen + 1", 2: "seen = sold"}
+    assert next_lines(position) == {0: "together(sell, sell)", 1: "sold = seen + 1", 2: "seen = sold"}
     assert position["values"] == [("sold", "0")]
     position = press(widget, *"212000")
     assert (position["verdict"], position["values"]) == ("fails", [("sold", "1")])

@@ -81,7 +81,7 @@ class Stage {
     };
     const limit = reel.places === null ? "unbounded" : `${whole(reel.places)} places`;
     const queueLabel = { rogue: "No queue", queue: "Queue on disk", async: `Queue, ${limit}` }[reel.design];
-    const poolLabel = { rogue: "A thread for each job", queue: "Listeners", async: "Workers" }[reel.design];
+    const poolLabel = { rogue: "A thread a job", queue: "Listeners", async: "Workers" }[reel.design];
     const outcomes = OUTCOMES.filter(
       (name) => name === "completed" || film.reels.some((r) => r.levels[name].at(-1)),
     );

@@ -109,7 +109,7 @@ function mountStepper(host, model) {
         h(before.get(name) === text ? "div" : "div.changed", {}, `${name} = `, h("b", {}, text)),
       ),
     );
-    if (!position.values.length) values.append(h("span.label", {}, "none touched yet"));
+    if (!position.values.length) values.append(h("span.label", {}, "none so far"));
     before = new Map(position.values);
     trace.replaceChildren(
       ...position.trace.map(({ thread, text, source, marked }) =>
