@@ -20,7 +20,7 @@ from sim.scenario.units import format_time
 from sim.simulation import simulate
 
 REPLICATIONS = 10
-QUICK, PATIENT = 0.12, 2.0  # seconds to spend on the first answer, and on the replications of the last
+QUICK, PATIENT = 0.08, 2.0  # seconds to spend on the first answer, and on the replications of the last
 
 
 class Take(NamedTuple):
