@@ -1,6 +1,7 @@
 """The server's log, short enough for a lesson."""
 
 import logging
+import textwrap
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,4 +42,4 @@ def server_log(show: bool = True) -> Iterator[list[str]]:
         log.removeHandler(handler)
         threading.excepthook, log.propagate = usual
         for line in handler.lines if show else ():
-            print(f"[server log] {line}")
+            print(textwrap.fill(f"[server log] {line}", 92, subsequent_indent="    "))

@@ -1,15 +1,15 @@
 """The notebooks and the solutions, and a student who has pasted the one into the other."""
 
-import json
 import linecache
-import re
+import runpy
 from pathlib import Path
 
 import pytest
 
-from sim.classroom.exercises import PLACEHOLDER, Exercises
+from sim.classroom.exercises import Exercises
 
 ROOT = Path(__file__).parents[2]
+STUDENT = runpy.run_path(str(Path(__file__).with_name("submissions.py")))
 
 
 @pytest.fixture(scope="session")
@@ -19,9 +19,7 @@ def notebooks():
 
 @pytest.fixture(scope="session")
 def solutions():
-    """The code for each exercise."""
-    text = "".join(path.read_text(encoding="utf-8") for path in sorted((ROOT / "solutions").glob("*.md")))
-    return dict(re.findall(r"^## (\d[a-z])\n.*?```python\n(.*?)```", text, re.DOTALL | re.MULTILINE))
+    return STUDENT["read_solutions"]()
 
 
 @pytest.fixture
@@ -29,14 +27,9 @@ def hand_in(notebooks, tmp_path):
     """Save a course notebook under a name, with a student's id and these cells as their answers."""
 
     def save(name, lesson, student, answers):
-        notebook = json.loads(notebooks[lesson].read_bytes())
-        for cell in notebook["cells"]:
-            source = "".join(cell["source"]).replace(f'"{PLACEHOLDER}"', repr(student))
-            checked = re.search(r'me\.check\("(\w+)"', source)
-            cell["source"] = answers.get(checked[1], source) if checked else source
         path = tmp_path / "in" / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(notebook), encoding="utf-8")
+        path.write_text(STUDENT["filled_in"](notebooks[lesson], student, answers), encoding="utf-8")
         return path
 
     return save

@@ -171,7 +171,7 @@ class BuildOnce(Exercise):
         return prove(
             partial(self._same_report, kind),
             partial(self._two_reports, kind),
-            if_stuck="Two builds have to overlap. Hold a shared lock only for a moment, never during `build`.",
+            if_stuck="Two builds have to overlap, so hold no shared lock during `build`.",
         )
 
 

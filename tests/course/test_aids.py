@@ -1,0 +1,55 @@
+"""The small aids that the notebooks use."""
+
+import atexit
+import threading
+from pathlib import Path
+
+import pytest
+
+import sim
+from reference_impl import Container, asynchronous, stateless
+from sim.classroom import pull_the_plug, server_log, side_by_side
+
+
+def test_the_plug_is_pulled_with_no_tidying_up(tmp_path):
+    def server(folder):
+        atexit.register(Path(folder, "tidied").touch)
+        threading.Thread(target=threading.Event().wait).start()
+        print("a line of its own")
+        Path(folder, "ran").touch()
+
+    pull_the_plug(server, tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["ran"]
+
+
+def test_a_server_that_fails_before_the_plug_says_why():
+    with pytest.raises(sim.InputError, match="ZeroDivisionError"):
+        pull_the_plug(lambda: 1 / 0)
+
+
+def test_the_log_has_a_line_for_each_failure_and_is_put_back(capsys):
+    @stateless
+    class Printer:
+        @asynchronous
+        def print(self) -> None:
+            raise OSError("out of paper. Add some.")
+
+    hook = threading.excepthook
+    with server_log() as lines:
+        with Container(Printer) as container:
+            container.lookup(Printer).print()
+        (thread := threading.Thread(target=lambda: 1 / 0)).start()
+        thread.join()
+    assert lines[0].endswith("out of paper")
+    assert lines[1:] == ["A thread died of ZeroDivisionError: division by zero"]
+    assert capsys.readouterr().out.count("[server log]") == 2
+    assert threading.excepthook is hook
+
+
+def test_variants_stand_side_by_side():
+    three = sim.Scenario.from_dict(
+        {"arrivals.bursts": [{"at": 0, "jobs": 3}], "job.service": 10, "pool.size": 1}
+    )
+    table = side_by_side(three, {"one": {}, "<three>": {"pool.size": 3}}, "wait_mean")
+    assert table.report().rows == [["one", "10 s"], ["<three>", "0 s"]]
+    assert "&lt;three&gt;" in table._repr_html_()
