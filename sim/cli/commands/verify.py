@@ -13,6 +13,7 @@ from sim.cli.options import (
     Settings,
     check_output,
     load_scenario,
+    parse_settings,
     show,
 )
 from sim.errors import InputError
@@ -52,7 +53,8 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check the simulator against the real container. Status: 0 they agree, 1 they differ, 3 no verdict."""
-    pace = {name: value for name, value in {"seconds": seconds, "speed": speed}.items() if value is not None}
+    given = {"seconds": seconds, "speed": speed}
+    pace: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if live and (container or whole):
         raise InputError("--container and --whole belong to the exact check. Remove them, or --live.")
     if not live and (pace or plot):
@@ -69,17 +71,8 @@ def verify(
     else:
         import sim
 
-        result = sim.verify(loaded, container=_changes(container or []), whole=whole)
+        result = sim.verify(loaded, container=parse_settings(container, "--container"), whole=whole)
     show(result, as_json)
     if plot and result.measured is not None:
         result.plot().savefig(plot)
     raise typer.Exit({True: Exit.DONE, False: Exit.FINDING, None: Exit.INCONCLUSIVE}[result.agree])
-
-
-def _changes(settings: list[str]) -> dict[str, Any]:
-    from sim.scenario import parse_value
-
-    if not all("=" in setting for setting in settings):
-        raise InputError("--container takes KEY=VALUE, as in --container pool.size=15.")
-    pairs = (setting.split("=", 1) for setting in settings)
-    return {key.strip(): parse_value(value) for key, value in pairs}

@@ -2,12 +2,13 @@
 
 scope.py     how much of a scenario can be compared, and what has to be named instead
 beans.py     the application that the container runs: a job that takes as long as was drawn for it
+desks.py     how a client submits to it and asks after a job, for each design
 clients.py   the scenario's clients, as ordinary threads
 requests.py  the request threads in front of the container
 trial.py     one run of all these, and the job table that comes of it
-result.py    the two tables side by side, and the verdict
+tables.py    the two tables side by side; result.py gives the verdict
 
-The container's side gets the random draws and nothing else: no time that the simulator worked out.
+The container's side is driven by the random draws alone, never by a time that the simulator worked out.
 """
 
 from collections.abc import Mapping

@@ -17,6 +17,7 @@ from sim.races import sleep_until
 from sim.scenario import Status
 from sim.studies.verify.desks import Desk, Order, Try
 from sim.studies.verify.requests import RequestThreads
+from sim.studies.verify.scope import NoTwinError
 
 
 class Clients:
@@ -125,7 +126,12 @@ class Clients:
             self._leave()
 
         self._active += 1
-        threading.Thread(target=thread, name="client").start()
+        try:
+            threading.Thread(target=thread, name="client").start()
+        except RuntimeError as error:
+            raise NoTwinError(
+                f"This machine gave out at {self._active:,} client threads ({error}). Lower the load."
+            ) from error
 
     def _leave(self) -> None:
         self._active -= 1

@@ -45,14 +45,15 @@ class Try:
 
 
 class Desk(ABC):
-    def __init__(self, scenario: Scenario, orders: list[Order], *beans: type, **settings: Any) -> None:
-        self.scenario, self.orders = scenario, orders
+    def __init__(self, scenario: Scenario, *beans: type, **settings: Any) -> None:
+        self.scenario = scenario
+        self.orders: list[Order] = []  # by job
         self.container = Container(*beans, resources={"work": self._work}, history=None, **settings)
-        self._line: deque[tuple[int, Try]] = deque()
+        self._line: deque[tuple[int, Try]] = deque()  # by ticket; some have since left the queue
         self._tickets = count()
 
     def record(self, this: Try) -> JobRecord:
-        return self.container.history._records[this.row]
+        return self.container.history.row(this.row)
 
     def submit(self, order: Order) -> Try:
         order.tries.append(this := Try(self.container.history.submitted))
@@ -90,11 +91,13 @@ class Desk(ABC):
         record = self.record(this)
         if not self._waits(this):
             return RUNNING, time.monotonic() - record.started
-        if this.ticket is None:
+        if this.ticket is None:  # it waits out its redelivery delay
             return 0, 0.0
-        while self._line[0][1].ticket != self._line[0][0] or not self._waits(self._line[0][1]):
+        while True:
+            ticket, first = self._line[0]
+            if first.ticket == ticket and self._waits(first):
+                return this.ticket - ticket, 0.0
             self._line.popleft()
-        return this.ticket - self._line[0][0], 0.0
 
     def _waits(self, this: Try) -> bool:
         record = self.record(this)
@@ -109,8 +112,8 @@ class Desk(ABC):
 class AsyncDesk(Desk):
     """The Future does it all, and the container records each poll and when the outcome was noticed."""
 
-    def __init__(self, scenario: Scenario, orders: list[Order]) -> None:
-        super().__init__(scenario, orders, Calls, pool=scenario.pool.settings)
+    def __init__(self, scenario: Scenario) -> None:
+        super().__init__(scenario, Calls, pool=scenario.pool.settings)
         self._calls = self.container.lookup(Calls)
 
     def _hand_in(self, order: Order, this: Try) -> None:
@@ -130,9 +133,9 @@ class AsyncDesk(Desk):
 class QueueDesk(Desk):
     """A message has no Future. Its client looks at the container's record, and notes there that it did."""
 
-    def __init__(self, scenario: Scenario, orders: list[Order]) -> None:
+    def __init__(self, scenario: Scenario) -> None:
         rules = scenario.queue.model_dump(include={"max_deliveries", "redelivery_delay"})
-        super().__init__(scenario, orders, Sender, Receiver, listeners=scenario.workers, **rules)
+        super().__init__(scenario, Sender, Receiver, listeners=scenario.workers, **rules)
         self._sender = self.container.lookup(Sender)
         self._listening: dict[Try, Signal] = {}
 

@@ -18,8 +18,9 @@ from sim.simulation import simulate
 # Work is counted in turns: one thread wakes, and runs until it sleeps again.
 USUAL_TURNS = 400_000  # a longer scenario is ended early
 MOST_TURNS = 10 * USUAL_TURNS  # for one whose first wave of jobs is already longer than that
-TURNS_A_CALL, TURNS_A_MESSAGE = 8, 20
+TURNS_A_CALL, TURNS_A_MESSAGE = 20, 40
 MOST_THREADS = 2_000  # macOS may allow a process as few as 2,048
+WHOLE = "--whole (in Python, whole=True)"
 
 
 class NoTwinError(Exception):
@@ -61,17 +62,11 @@ def scope_of(asked: Scenario, whole: bool) -> Scope:
 def _not_vouched_for(asked: Scenario, scenario: Scenario) -> Iterator[tuple[str, str]]:
     if scenario.horizon < asked.horizon:
         end, full = format_time(scenario.horizon), format_time(asked.horizon)
-        yield (
-            "later jobs",
-            f"To be quick, the load ends after {end} of {full}. --whole (whole=True) runs it all.",
-        )
+        yield "later jobs", f"To be quick, the load ends after {end} of {full}. Use {WHOLE} to run it all."
     if scenario.requests is not None:
         yield "request threads", "The container has none, so the check puts its own in front of it."
     if scenario.polling.asks_again and scenario.polling.strategy != "fixed":
-        yield (
-            "the polling rule",
-            "Both sides use one function for the gaps, each on what its own server says.",
-        )
+        yield "the polling rule", "Both sides use one function for the gaps, each with its own inputs."
     if scenario.memory.heap is not None or scenario.job.result.moments()[0]:
         yield "memory", "Only each payload's size is compared, not the heap in use or the results on it."
     if scenario.design == "queue":
@@ -92,7 +87,7 @@ def _predict(scenario: Scenario, whole: bool) -> tuple[Scenario, Result]:
         scenario = _ending_at(scenario, end)
         predicted = simulate(scenario, 1, progress=False)
     jobs = predicted.run.jobs
-    way_out = "Lower the load, or try all the same with --whole (whole=True)."
+    way_out = f"Lower the load, or try all the same with {WHOLE}."
     if (threads := threads_at_each_submit(scenario, jobs).max(initial=0)) > MOST_THREADS:
         raise NoTwinError(
             f"Even its first jobs need {threads:,.0f} threads at once, and the limit is {MOST_THREADS:,}. "

@@ -7,21 +7,22 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf, isnan, nan
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from reference_impl import DeploymentError, MessagingError
 from reference_impl.messaging.messages import log as messaging_log
 from reference_impl.records import OUTCOMES, JobRecord
 from sim.model.clock import TIMER
 from sim.model.draws import Draws
 from sim.model.run import Columns
 from sim.progress import REDRAW_EVERY, progress_bar
-from sim.races import run_in_virtual_time
+from sim.races import run_in_virtual_time, sleep_until
 from sim.studies.verify.beans import QUEUE
 from sim.studies.verify.clients import Clients
 from sim.studies.verify.desks import AsyncDesk, Desk, Order, QueueDesk
-from sim.studies.verify.scope import Scope, threads_at_each_submit
+from sim.studies.verify.scope import NoTwinError, Scope, threads_at_each_submit
 
 COLUMNS = (
     *("client", "submitted", "admitted", "started", "finished", "noticed"),
@@ -36,46 +37,63 @@ class Trial:
     why_stopped: str = ""
 
 
-class _AstrayError(Exception):
-    """The container has gone so far from the prediction that running on would only take long."""
+class _GivenUpError(Exception):
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+
+
+class _Watch:
+    """Ends the run of a container that hangs, or that has, say, one worker in place of a hundred.
+
+    These generous bounds are the only use of the prediction on the container's side.
+    """
+
+    desk: Desk  # made inside the run
+
+    def __init__(self, scope: Scope) -> None:
+        predicted = scope.predicted.run.jobs
+        self.expected = int(predicted["tries"].sum() + predicted["polls"].sum())
+        self.most_threads = 2 * threads_at_each_submit(scope.scenario, predicted).max() + 500
+        self.requests = 0
+
+    def start(self, desk: Desk) -> None:
+        self.desk = desk
+        threading.Thread(target=self._wait_for_a_hang, name="watch", daemon=True).start()
+
+    def on_request(self, threads: int) -> None:
+        self.requests += 1
+        if threads > self.most_threads:
+            self._give_up("far more clients were waiting than in the simulator")
+        if self.requests > 1.5 * self.expected + 10_000:
+            self._give_up("it got far more requests than the simulator")
+
+    def _wait_for_a_hang(self) -> None:
+        sleep_until(inf)  # the clock gets there only if nothing else can ever happen
+        self._give_up("it hung, with every thread waiting")
+
+    def _give_up(self, why: str) -> NoReturn:
+        raise _GivenUpError(Trial(_table(self.desk), time.monotonic(), why))
 
 
 def run_trial(scope: Scope, changes: Mapping[str, Any], progress: bool) -> Trial:
-    scenario, draws = scope.scenario.replace(changes), Draws(scope.scenario)
-    predicted = scope.predicted.run.jobs
-    # The prediction only bounds the run, for a container that has, say, one worker in place of a hundred.
-    expected_requests = int(predicted["tries"].sum() + predicted["polls"].sum())
-    most_threads = 2 * threads_at_each_submit(scope.scenario, predicted).max() + 500
-    orders: list[Order] = []
-    desks: list[Desk] = []
-    requests, now = 0, 0.0
-    given_up: list[Trial] = []
-
-    def on_request(threads: int) -> None:
-        nonlocal requests, now
-        requests, now = requests + 1, time.monotonic()
-        if requests > 1.5 * expected_requests + 10_000 or threads > most_threads:
-            what = "waiting clients" if threads > most_threads else "requests"
-            given_up.append(Trial(_table(desks[0]), now, f"it had far more {what} than the simulator"))
-            raise _AstrayError
+    scenario, draws, watch = scope.scenario.replace(changes), Draws(scope.scenario), _Watch(scope)
 
     def program() -> None:
-        desks.append(desk := (QueueDesk if scenario.design == "queue" else AsyncDesk)(scenario, orders))
+        watch.start(desk := QueueDesk(scenario) if scenario.design == "queue" else AsyncDesk(scenario))
         try:
-            Clients(desk, draws, on_request).run()
+            Clients(desk, draws, watch.on_request).run()
             desk.container.wait_until_idle()
         finally:
             desk.container.close(drain=False)
 
     try:
-        with (
-            _showing(scenario.name, expected_requests, lambda: requests, progress),
-            _expecting_dead_letters(),
-        ):
+        with _showing(scenario.name, watch.expected, lambda: watch.requests, progress), _no_dead_letter_log():
             run_in_virtual_time(program, timeout_rank=TIMER)
-    except _AstrayError:
-        return given_up[0]
-    return Trial(_table(desks[0]))
+    except _GivenUpError as error:
+        return error.trial
+    except (DeploymentError, MessagingError) as error:
+        raise NoTwinError(f"The container refuses these settings: {error}") from error
+    return Trial(_table(watch.desk))
 
 
 def _table(desk: Desk) -> Columns:
@@ -98,7 +116,9 @@ def _row(order: Order, records: list[JobRecord]) -> tuple[float, ...]:
 
 
 @contextmanager
-def _expecting_dead_letters() -> Iterator[None]:
+def _no_dead_letter_log() -> Iterator[None]:
+    """The scenario asked for these failures, and the table counts them."""
+
     def is_anothers(entry: logging.LogRecord) -> bool:
         return QUEUE not in entry.getMessage()
 
