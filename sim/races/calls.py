@@ -12,6 +12,7 @@ import operator
 import os
 import pickle
 import queue
+import sqlite3
 import sys
 import threading
 import types
@@ -20,7 +21,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from sim.races import chance, memory, primitives, threads
+from sim.races import chance, databases, memory, primitives, threads
 from sim.races.instrumentation import perform
 from sim.races.memory import BOUND, CHANGE, CONSTANT, FILES, RESIZE, SCAN, Touches, reach
 from sim.races.patches import REPLACED
@@ -153,18 +154,6 @@ def _changes_receiver(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
     return ((receiver, None, CHANGE), *_deep(receiver, arguments))
 
 
-def _database(name: str) -> Footprint:
-    """SQLite isolates connections, but we take all databases for one cell that only a query leaves alone."""
-
-    def footprint(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
-        connection = getattr(receiver, "connection", receiver)
-        query = name == "execute" and arguments and str(arguments[0]).lstrip()[:6].lower() == "select"
-        reads = query or name.startswith("fetch") or name == "cursor"
-        return ((FILES, None, SCAN if reads else CHANGE), (connection, None, CHANGE), *_deep(None, arguments))
-
-    return footprint
-
-
 def _method(receiver: Any, name: str) -> Footprint | None:
     kind = type(receiver)
     if name in _ANY_OBJECT:
@@ -178,8 +167,6 @@ def _method(receiver: Any, name: str) -> Footprint | None:
         return None
     if name in ("__init__", "__init_subclass__") or issubclass(kind, BaseException):
         return lambda receiver, _: reach((receiver,), CHANGE, objects=True)
-    if kind.__module__ == "sqlite3" or any(base.__module__ == "sqlite3" for base in kind.__mro__):
-        return _database(name)
     return _files if kind.__module__ == "_io" and not issubclass(kind, io.StringIO | io.BytesIO) else _unknown
 
 
@@ -195,7 +182,11 @@ def call(site: Site, function: Any) -> Any:
         run.name(function.__self__, site.label.rpartition(".")[0], site)
     if type(plain) is types.FunctionType and ORIGINS.get(id(plain.__code__)) in _READY:
         return function
-    if kind in _METHODS and _is_console(function.__self__) and function.__name__ in ("write", "flush"):
+    if (
+        kind in _METHODS
+        and getattr(plain, "__name__", "") in ("write", "flush")
+        and _is_console(function.__self__)
+    ):
         return lambda text="": len(text)
     if id(function) in REPLACED:
         return REPLACED[id(function)]
@@ -216,7 +207,7 @@ def call(site: Site, function: Any) -> Any:
         footprint = _FUNCTIONS[id(function)]
         if function is print:
             function = _print
-        return _native(task, site, _nothing if site.private and footprint else footprint, None, function)
+        return _native(task, site, None if site.private else footprint, None, function)
     if kind in BOUND and not issubclass(type(function.__self__), types.ModuleType | types.NoneType):
         return _bound(task, site, function)
     return _other(task, site, function)
@@ -243,6 +234,10 @@ def _bound(task: Any, site: Site, method: Any) -> Any:
         return functools.partial(model, task, receiver) if model else method
     if type(receiver) is contextvars.Context and name == "run":
         return lambda function, *a, **k: method(call(site, function), *a, **k)
+    if isinstance(receiver, databases.TYPES):
+        return databases.patiently(
+            task, receiver, _native(task, site, databases.footprint(name), receiver, method)
+        )
     _check_module(task, type(receiver).__module__)
     return _native(task, site, _method(receiver, name), receiver, method)
 
@@ -258,6 +253,8 @@ def _other(task: Any, site: Site, function: Any) -> Any:
         call(site, part)
     if written or (is_class and (issubclass(function, BaseException) or function.__new__ is object.__new__)):
         return function
+    if function is sqlite3.connect:
+        return _native(task, site, _files, None, databases.connector(task))
     module = getattr(function, "__module__", None)
     _check_module(task, module)
     if module in (os.name, "_io", "io", "_sqlite3"):
@@ -273,7 +270,7 @@ def _check_module(task: Any, module: object) -> None:
 
 
 def _native(task: Any, site: Site, footprint: Footprint | None, receiver: Any, function: Any) -> Any:
-    if footprint is None:
+    if footprint is None or not (task.scheduler.observing or site.user):
         return function
 
     def native(*arguments: Any, **keywords: Any) -> Any:

@@ -82,9 +82,9 @@ class VirtualClock(Scheduler):
             self._runnable.extend(woken)
             sync.waiters = [task for task in sync.waiters if not task.pending.ready(sync.state)]
 
-    def retire(self, task: Task) -> None:
+    def retire(self, task: Task) -> Task | None:
         self._needed -= not task.daemon
-        self.hand_over(self._next())
+        return self._next()
 
     def crashed(self, task: Task, error: BaseException) -> None:
         self.fatal = error

@@ -24,13 +24,14 @@ from sim.races.memory import Touches
 from sim.races.primitives import plain
 from sim.races.sites import ORIGINS, Origin, Place, Site, place
 from sim.races.spins import Round
-from sim.races.tasks import Abort, Ready, Scheduler, Sync, Task
+from sim.races.tasks import Abort, Ready, Scheduler, Sync, Task, set_tracer
 from sim.races.threads import IDLE
 
 Kind = Literal["assertion", "exception", "deadlock", "lost wake-up", "livelock"]
 Chooser = Callable[["Execution", Task], Task | None]
 BEGINS, SPINS = "begins", "spins"
 RESTING = ("sleeps", "goes round")
+UNSTOPPABLE = Site(__file__, 0, False)
 _OWN_CALLS = Site(__file__, 0, False)
 
 
@@ -109,9 +110,10 @@ class Execution(Scheduler):
         self.journal: list[Entry | Step] | None = [] if record else None
         self.names: dict[int, tuple[str, object]] = {}
         self.wakes_spinners = True
+        self.reuses = True  # until it turns out that the program has thread-local data
         self.rounds = self.now = 0.0
         self.seeded: list[object] = []
-        self.unsplittable: set[Site] = set()
+        self.patient: list[object] = []  # SQLite connections that wait for a lock
 
         self.faults: list[Fault] = []
         self.preemptions: list[int] = []  # the tick of each
@@ -143,26 +145,35 @@ class Execution(Scheduler):
     # What tasks call
 
     def access(self, task: Task, site: Site, footprint: Any, first: Any, second: Any) -> Entry | None:
-        stops = site in self.racy
-        if stops:
-            step = Step(task, "accesses")
-            step.site, step.access = site, (footprint, first, second)
-            self._pause(task, step)
-            touches = step.touches
-        else:
-            task.ticks += 1
-            self.count += 1
-            if self.count > self.max_steps:
-                self.truncate(task)
-            touches = footprint(first, second)
-        if not touches:
-            return None
-        self.log.append((task, task.step, site, touches, stops))
-        if self.journal is None:
-            return None
-        entry = Entry(self, task, site, touches)
-        self.journal.append(entry)
-        return entry
+        set_tracer(None)
+        try:
+            stops = site in self.racy
+            if stops:
+                step = Step(task, "accesses")
+                step.site, step.access = site, (footprint, first, second)
+                self._pause(task, step)
+                touches = step.touches
+            else:
+                task.ticks += 1
+                self.count += 1
+                if self.count > self.max_steps:
+                    self.truncate(task)
+                touches = footprint(first, second)
+            if not touches:
+                return None
+            self.log.append((task, task.step, site, touches, stops))
+            if self.journal is None:
+                return None
+            entry = task.outside(Entry, self, task, site, touches)
+            self.journal.append(entry)
+            return entry  # type: ignore[no-any-return]
+        finally:
+            set_tracer(tracer)
+
+    def note(self, task: Task, touches: Touches) -> None:
+        """Log an access before which no other thread can be let in. If it races, there is no proof."""
+        if touches:
+            self.log.append((task, task.step, UNSTOPPABLE, touches, False))
 
     def wait(
         self,
@@ -183,11 +194,15 @@ class Execution(Scheduler):
                 return possible or self._time_out(task, timeout)
             self.observing = True
             audit_stack(self)
-        step = Step(task, verb)
-        step.sync, step.ready, step.changes = sync, ready, changes
-        step.blocking = ready is not None and timeout is None
-        self._pause(task, step)
-        return step.is_ready() or self._time_out(task, timeout)
+        set_tracer(None)
+        try:
+            step = Step(task, verb)
+            step.sync, step.ready, step.changes = sync, ready, changes
+            step.blocking = ready is not None and timeout is None
+            self._pause(task, step)
+            return timeout is None or step.is_ready() or self._time_out(task, timeout)
+        finally:
+            set_tracer(tracer)
 
     def _time_out(self, task: Task, timeout: float | None) -> bool:
         seconds = 0.0 if timeout is None else max(0.0, plain(timeout))
@@ -238,8 +253,9 @@ class Execution(Scheduler):
         task.pending = Step(task, BEGINS)
         task.pending.after = len(self.steps) - 1
 
-    def retire(self, task: Task) -> None:
-        self.hand_over(self._decide(task) if self.observing else self._conclude())
+    def retire(self, task: Task) -> Task | None:
+        set_tracer(None)
+        return self._decide(task) if self.observing else self._conclude()  # type: ignore[func-returns-value]
 
     def _pause(self, task: Task, step: Step) -> None:
         task.pending = step

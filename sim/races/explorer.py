@@ -132,10 +132,14 @@ def _simplest(session: Session, findings: Findings) -> Failure | None:
     if run is None or (findings.doubts and findings.doubts != [UNREPEATABLE]):
         return None
     shown = _confirmed(session, schedule_of(run))
-    if shown and shown.preemptions_before_fault() and (schedule := smoothed(shown)):
+    schedule = shown and shown.preemptions_before_fault() and smoothed(shown)
+    if shown and schedule:
         shown = min(_confirmed(session, schedule) or shown, shown, key=Execution.preemptions_before_fault)
     fewest = True
-    if shown and (preemptions := shown.preemptions_before_fault()):
+    # If the search saw every schedule and just one hangs, the best order of that one is the best of all.
+    alone = findings.finished and sum(findings.failures.values()) == 1 and not findings.spins
+    known = schedule and alone and run.fault and run.fault.error is None
+    if shown and not known and (preemptions := shown.preemptions_before_fault()):
         simpler = session.search(Bounded(preemptions - 1), monotonic() + _SIMPLIFYING)
         fewest = simpler.finished
         if simpler.failing and (better := _confirmed(session, schedule_of(simpler.failing))):

@@ -6,7 +6,7 @@ In a thread that is no task, and before the program has a second thread, it only
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from types import CellType, FunctionType, GeneratorType
+from types import CellType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 from sim.races import memory
@@ -30,6 +30,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     for node, name in _ARITHMETIC.items()
     for prefix in ("", "i")
 } | {node: getattr(operator, name) for node, name in _COMPARISONS.items()}
+variables = locals  # called by the rewritten code itself, so it gives that code's own
 _UNSET: Any = object()
 
 
@@ -105,14 +106,17 @@ class Variable:
     def rebound(self) -> None:
         """An import, `except` or `case` has bound it already, so no thread can be let in before."""
         if task := _observed():
-            task.scheduler.unsplittable.add(self.site)
-            self.announce(self._value())
+            task.scheduler.note(task, memory.write_variable(self.owner, self.name))
 
 
 def attribute(site: Site, subject: Any, name: str) -> Any:
     task: Any = here.task
     if task is None or not task.scheduler.observing or type(subject) in memory.SEALED:
         return getattr(subject, name)
+    if not site.user and (
+        type(subject) is ModuleType or type(getattr(type(subject), name, None)) is FunctionType
+    ):
+        return getattr(subject, name)  # a library does not expect its functions to be swapped as it runs
     entry = task.scheduler.access(task, site, memory.read_attribute, subject, name)
     value = getattr(subject, name)
     if entry is not None:
@@ -229,7 +233,7 @@ for _node, _name in _COMPARISONS.items():
 
 
 def tested(site: Site, value: Any) -> Any:
-    if type(value) not in CONSTANT:
+    if type(value) not in CONSTANT and _observed():
         _report(site, memory.size, value, None, value)
     return value
 

@@ -6,6 +6,7 @@ every frame begin. That run is then thrown away, and made again with the functio
 """
 
 import gc
+import inspect
 import sys
 import weakref
 from collections import Counter
@@ -20,6 +21,7 @@ from sim.races.source import UnseenError, rewritten
 from sim.races.tasks import here
 
 _FORMATTING = {"__repr__", "__str__", "__format__", "__hash__", "__eq__"}
+_GENERATOR = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _OWN, _USER, _LIBRARY = Origin.OWN, Origin.USER, Origin.LIBRARY
 
 
@@ -43,16 +45,24 @@ class Instrumentation:
                 self._originals[function] = code
                 function.__code__ = new
 
-    def catch_up(self, missed: dict[int, CodeType]) -> None:
-        """Rewrite the functions whose code ran unobserved."""
-        for function in gc.get_referrers(*missed.values()):
-            if type(function) is FunctionType and id(function.__code__) in missed:
-                self.reveal(function)
+    def catch_up(self, missed: dict[int, tuple[CodeType, dict[str, Any]]]) -> None:
+        """Rewrite the functions whose code ran unobserved. Each comes with its module's dictionary."""
         self._misses.update(missed.keys())
-        for key, code in missed.items():
-            self.eager |= self._misses[key] > 1  # a library makes this function anew in each run
+        elusive = []
+        for key, (code, module) in missed.items():
+            # A nested function may be made anew in each run, so we rewrite the one that makes it.
+            outer, nested, _ = code.co_qualname.partition(".<locals>.")
+            named = _named(outer, module)
+            for function in named:
+                self.reveal(function)
+            if self._misses[key] > 1 or not named or (nested and origin_of(code, module) is _USER):
+                elusive.append(code)
+            self.eager |= self._misses[key] > 2
             if self._misses[key] > 6 and key not in self.unseen:
                 self.unseen[key] = f"runs {code.co_qualname} in {code.co_filename}, which cannot be rewritten"
+        for function in gc.get_referrers(*elusive) if elusive else ():  # slow: it looks at every object
+            if type(function) is FunctionType and id(function.__code__) in missed:
+                self.reveal(function)
 
     @contextmanager
     def applied(self) -> Iterator[None]:
@@ -64,6 +74,19 @@ class Instrumentation:
         finally:
             for function, code in list(self._originals.items()):
                 function.__code__ = code
+
+
+def _named(qualname: str, module: dict[str, Any]) -> list[FunctionType]:
+    """The functions that stand under a name such as `Account.balance`."""
+    first, *rest = qualname.split(".")
+    found = module.get(first)
+    for name in rest:
+        found = vars(found).get(name) if issubclass(type(found), type) else None
+    if type(found) is FunctionType:
+        parts = [found, vars(found).get("__wrapped__")]
+    else:
+        parts = gc.get_referents(found) if type(found) in (property, classmethod, staticmethod) else []
+    return [part for part in parts if type(part) is FunctionType]
 
 
 def perform(
@@ -109,8 +132,7 @@ def _entered(frame: FrameType) -> Any:
     if run.observing and origin is not _OWN and frame.f_back and frame.f_back.f_code is _PERFORM:
         # C code calls back into Python, so other threads may run before it goes on.
         frame.f_trace_lines = False
-        _resume(frame, "return", None)
-        return _resume
+        return _callback(task, frame.f_back.f_locals, bool(code.co_flags & _GENERATOR))
     return None
 
 
@@ -129,7 +151,7 @@ def audit(run: Any, frame: FrameType, origin: Origin) -> None:
         if reason := run.instrumentation.unseen.get(id(code)):
             run.blind(reason)
         elif code.co_name not in ("<module>", "__create_fn__") and code.co_filename != "<string>":
-            run.missed[id(code)] = code
+            run.missed[id(code)] = (code, frame.f_globals)
         elif run.observing:  # before that it is harmless, and it is how dataclasses are made
             run.blind("runs code from a string, as exec and eval do, and its source cannot be found")
 
@@ -137,7 +159,8 @@ def audit(run: Any, frame: FrameType, origin: Origin) -> None:
 def audit_stack(run: Any) -> None:
     frame: FrameType | None = sys._getframe()
     while frame is not None:
-        audit(run, frame, _classify(frame))
+        if (origin := ORIGINS.get(id(frame.f_code)) or _classify(frame)) in (_USER, _LIBRARY):
+            audit(run, frame, origin)
         frame = frame.f_back
 
 
@@ -147,16 +170,25 @@ def _come_back(frame: FrameType, event: str, argument: Any) -> Any:
     return _come_back
 
 
-def _resume(frame: FrameType, event: str, value: Any) -> Any:
-    """The C code that called `frame` goes on, and may look into the value that it was given."""
-    if event == "return" and frame.f_back:
-        call = frame.f_back.f_locals
-        run, footprint = call["task"].scheduler, call["footprint"]
-        given = () if call["action"] in (next, list, tuple) else (value,)
+def _callback(task: Any, call: dict[str, Any], generator: bool) -> Any:
+    """Report the access of the C code again as its callback begins, and once more as that ends."""
+    run, site, footprint, subjects = (
+        task.scheduler,
+        call["site"],
+        call["footprint"],
+        (call["first"], call["second"]),
+    )
+    keeps = call["action"] in (next, list, tuple)  # it does not look into what it is given
+    run.access(task, site, footprint, *subjects)
+    step = task.step
 
-        def touches(first: Any, second: Any) -> Any:
-            return footprint(first, second) + reach(given, SCAN, deep=True)
+    def returns(frame: FrameType, event: str, value: Any) -> Any:
+        if event == "return" and run.observing:
+            given = () if keeps else reach((value,), SCAN, deep=True)
+            if not generator:
+                run.access(task, site, lambda *parts: footprint(*parts) + given, *subjects)
+            else:  # Python marks it as suspended already, and would crash if another thread resumed it now
+                run.note(task, (footprint(*subjects) if task.step != step else ()) + given)
+        return returns
 
-        if run.observing:
-            run.access(call["task"], call["site"], touches, call["first"], call["second"])
-    return _resume
+    return returns

@@ -23,7 +23,11 @@ _CACHED = type(functools.cache(print))
 class Leftovers:
     def __init__(self, program: object) -> None:
         self.live_threads: list[str] = []  # of its own, which were running before the program was
+        self.thread_local = False  # whether it can reach a `threading.local`
         self._slots: list[tuple[str, Callable[[], list[Any]], Callable[[list[Any]], object], list[Any]]] = []
+        self._names: list[tuple[Any, str, Any]] = []  # most slots are of these two kinds, quick to check
+        self._empty: list[dict[Any, Any]] = []
+        self._others = self._slots[:]
         self._seen: dict[object, object] = {}
         self._todo: list[tuple[str, Any]] = [("the program", program)]
         while self._todo:
@@ -33,6 +37,10 @@ class Leftovers:
                 self._visit(name, value)
 
     def changed(self) -> list[str]:
+        if all(holder.get(key, NOTHING) is value for holder, key, value in self._names) and not any(
+            self._empty
+        ):
+            return [name for name, read, _, saved in self._others if not _same(read(), saved)]
         return [name for name, read, _, saved in self._slots if not _same(read(), saved)]
 
     def now(self) -> list[list[Any]]:
@@ -44,9 +52,16 @@ class Leftovers:
             if not _same(read(), saved):
                 write(saved)
 
-    def _keep(self, name: str, read: Callable[[], list[Any]], write: Callable[[list[Any]], object]) -> None:
+    def _keep(
+        self,
+        name: str,
+        read: Callable[[], list[Any]],
+        write: Callable[[list[Any]], object],
+        quick: bool = False,
+    ) -> None:
         saved = read()
         self._slots.append((name, read, write, saved))
+        self._others += [] if quick else self._slots[-1:]
         self._follow(name, saved)
 
     def _follow(self, name: str, values: Any) -> None:
@@ -65,7 +80,9 @@ class Leftovers:
             else:
                 (setattr if is_class else operator.setitem)(holder, key, saved[0])
 
-        self._keep(name, lambda: [(vars(holder) if is_class else holder).get(key, NOTHING)], write)
+        names = vars(holder) if is_class else holder
+        self._names.append((names, key, names.get(key, NOTHING)))
+        self._keep(name, lambda: [names.get(key, NOTHING)], write, quick=True)
 
     def _keep_attribute(self, name: str, holder: Any, descriptor: Any) -> None:
         """A slot, or the contents of a closure's cell."""
@@ -121,9 +138,12 @@ class Leftovers:
             (b for b in (OrderedDict, dict, list, set, deque, bytearray) if issubclass(kind, b)), None
         )
         if base:
-            self._keep(name, lambda: _contents(base, value), lambda saved: _refill(base, value, saved))
+            empty = kind is dict and not value
+            self._empty += [value] * empty
+            self._keep(name, lambda: _contents(base, value), lambda saved: _refill(base, value, saved), empty)
         elif issubclass(kind, tuple | frozenset):
             self._follow(name, value)
+        self.thread_local |= issubclass(kind, threading.local)
         if issubclass(kind, threading.Thread) and value.is_alive():
             self.live_threads.append(value.name)
         elif kind.__module__.partition(".")[0] in _STATEFUL or _is_users_module(

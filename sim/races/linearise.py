@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from typing import Any
 
-from sim.races.execution import Execution, Step
+from sim.races.execution import Execution
 from sim.races.order import Order
 
 _STATES = 20_000  # tried at most; the problem is NP-hard, and small in practice
@@ -22,6 +22,7 @@ class _Plan:
         self.steps, self.clocks = run.steps, Order(run, len(run.steps)).clocks
         own = [i for i, step in enumerate(run.steps[: run.fault.at]) if step.task is run.fault.task]
         needed = self.clocks[own[-1]] if run.fault.error and own else [len(run.steps)] * len(run.tasks)
+        self.unfinished = {step.task.number: step for step in run.unfinished}
         self.by_task: list[list[int]] = [[] for _ in run.tasks]
         self.writes: defaultdict[Any, list[int]] = defaultdict(list)
         for index, step in enumerate(run.steps):
@@ -48,11 +49,10 @@ class _Plan:
         return tuple(positions)
 
     def is_eager(self, positions: Positions, task: int) -> bool:
-        if positions[task] == len(self.by_task[task]):
-            return False
-        step: Step = self.steps[self.by_task[task][positions[task]]]
-        if step.ready is None:
-            return step.verb not in ("sleeps", "spins")
+        own = self.by_task[task]
+        step = self.steps[own[positions[task]]] if positions[task] < len(own) else self.unfinished.get(task)
+        if step is None or step.ready is None:
+            return step is not None and step.verb not in ("sleeps", "spins")
         later = next((i for i in self.writes[step.sync] if not self.is_taken(positions, i)), None)
         return bool(step.ready(step.before if later is None else self.steps[later].before))
 

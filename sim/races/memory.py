@@ -18,6 +18,8 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from sim.races.tasks import here
+
 # Kinds of touch. Those from SET on are writes.
 GET = 0  # read one key
 LEN = 1  # read the size
@@ -99,6 +101,8 @@ def namespace(subject: Any) -> Any:
     """What holds the attributes of `subject`: its dictionary if it has one, else itself."""
     kind = type(subject)
     if issubclass(kind, threading.local):
+        if here.task:
+            here.task.scheduler.reuses = False  # its threads would bring their values into the next run
         return threading.local.__getattribute__(subject, "__dict__")
     if kind.__dictoffset__ and not issubclass(kind, type):
         try:

@@ -7,11 +7,11 @@ this one. Two conflicting steps race if nothing else orders them, so that they c
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sim.races.execution import Execution, Step
-from sim.races.memory import SET, WRITE, Touches, cells, clash
+from sim.races.memory import CHANGE, GET, SET, WRITE, Touches, cells, clash
 from sim.races.sites import Site
 
 Clock = list[int]
@@ -146,6 +146,10 @@ class Order:
                 openers.append((index, task))
         return [task for _, task in sorted(openers)]
 
+    def unbegun(self, tasks: Iterable[int], index: int) -> bool:
+        """Whether one of `tasks` had yet to begin at step `index`."""
+        return any(task and (not self._by_task[task] or self._by_task[task][0] >= index) for task in tasks)
+
     def unordered_sites(self) -> set[Site]:
         """The sites of logged accesses that race although the scheduler did not stop at both."""
         found: set[Site] = set()
@@ -159,20 +163,25 @@ class Order:
 
 def conflicts(run: Execution) -> Iterator[tuple[Any, Any]]:
     """Pairs of entries in the log, of different tasks, that conflict."""
-    writers: dict[int, Any] = {}
+    writers: dict[int, Any] = {}  # of each owner: its one writer, or None if there are more
+    written: set[tuple[int, Any]] = set()
     for task, _, _, touches, _ in run.log:
-        for owner, _, kind in touches:
-            if kind >= SET and writers.setdefault(id(owner), task) is not task:
-                writers[id(owner)] = None
-    shared = {
-        id(touch[0])
-        for task, _, _, touches, _ in run.log
-        for touch in touches
-        if writers.get(id(touch[0]), task) is not task
-    }
+        for owner, key, kind in touches:
+            if kind >= SET:
+                written.add((id(owner), CHANGE if kind == CHANGE else key))
+                if writers.setdefault(id(owner), task) is not task:
+                    writers[id(owner)] = None
+    # Most accesses read what nobody writes. Leave those out before the real work.
+    relevant = [
+        (entry, touch)
+        for entry in run.log
+        for touch in entry[3]
+        if (owner := id(touch[0])) in writers
+        and (touch[2] != GET or (owner, touch[1]) in written or (owner, CHANGE) in written)
+    ]
+    shared = {id(touch[0]) for entry, touch in relevant if writers[id(touch[0])] is not entry[0]}
     memory = _Cells()
-    for entry in run.log if shared else ():
-        touches = tuple(touch for touch in entry[3] if id(touch[0]) in shared)
-        if touches:
-            for earlier in memory.meet(entry[0].number, touches, entry):
+    for entry, touch in relevant:
+        if id(touch[0]) in shared:
+            for earlier in memory.meet(entry[0].number, (touch,), entry):
                 yield earlier, entry

@@ -18,7 +18,7 @@ from typing import Any
 
 from sim.errors import InputError
 from sim.races import primitives, threads
-from sim.races.tasks import Task, here
+from sim.races.tasks import Abort, Task, here
 
 EPOCH = 1_700_000_000.0  # what `time.time()` says when a run begins
 _exclusive = _thread.allocate_lock()  # one exploration at a time in a process
@@ -134,6 +134,11 @@ def _listening(call_handlers: Any) -> Callable[..., None]:
     return replacement
 
 
+def _ignoring_aborts(hook: Any) -> Callable[[Any], None]:
+    """A task may be unwound while it is in a finalizer, which Python would report."""
+    return lambda unraisable: None if unraisable.exc_type is Abort else hook(unraisable)
+
+
 @contextmanager
 def patched() -> Iterator[None]:
     if here.task or here.away:
@@ -151,6 +156,7 @@ def patched() -> Iterator[None]:
             (threading.Thread, "__hash__", threads.stable_hash),
             (Future, "__hash__", threads.stable_hash),
             (logging.StreamHandler, "emit", _hushed(logging.StreamHandler.emit)),
+            (sys, "unraisablehook", _ignoring_aborts(sys.unraisablehook)),
             (logging.Logger, "callHandlers", _listening(logging.Logger.callHandlers)),
         ]
         originals = [(owner, name, vars(owner).get(name, _MISSING)) for owner, name, _ in changes]

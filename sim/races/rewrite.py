@@ -207,6 +207,9 @@ class Rewriter(ast.NodeTransformer):
         self.harmless = getattr(callee, "id", getattr(callee, "attr", "")) in ("sleep", "print")
         node.args, node.keywords = self.block(node.args), self.block(node.keywords)
         self.harmless = outer
+        if private:  # nobody else has the generator, but C code may look into what it yields
+            source: Any = node.args[0]
+            source.elt = self.hook("scanned", source.elt, source.elt, self.constant(True, node))
         return node
 
     def visit_YieldFrom(self, node: ast.YieldFrom) -> Any:
@@ -242,7 +245,12 @@ class Rewriter(ast.NodeTransformer):
         start = self.make(
             ast.Assign, node, targets=[self.make(ast.Name, node, id=name, ctx=_STORE)], value=loop
         )
-        again = self.method(self.make(ast.Name, node.test, id=name, ctx=_LOAD), "again", node.test)
+        again = self.method(
+            self.make(ast.Name, node.test, id=name, ctx=_LOAD),
+            "again",
+            node.test,
+            self.method(self.constant(HOOKS, node), "variables", node.test),
+        )
         node.test = self.make(ast.BoolOp, node.test, op=ast.And(), values=[again, self.tested(node.test)])
         node.body, node.orelse = self.block(node.body), self.block(node.orelse)
         return [start, node]

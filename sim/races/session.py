@@ -10,13 +10,14 @@ from time import monotonic
 from typing import Any
 
 from sim.errors import InputError
-from sim.races.execution import Execution
+from sim.races.execution import UNSTOPPABLE, Execution
 from sim.races.instrumentation import Instrumentation
 from sim.races.leftovers import Leftovers
 from sim.races.order import Order
 from sim.races.patches import patched
 from sim.races.sites import Site
 from sim.races.strategies import Exhaustive, Strategy, mark_of
+from sim.races.tasks import Carrier
 
 MAX_STEPS = 100_000
 _TRUNCATIONS = 3  # runs cut off at `max_steps`, after which more are a waste of time
@@ -34,10 +35,12 @@ class Findings:
     doubts: list[str] = field(default_factory=list)  # why its failure cannot be believed either
     finished: bool = False
     threads: int = 1
+    spins: bool = False  # some loop was held, so its idle rounds were left out
 
     def add(self, run: Execution) -> None:
         self.threads = max(self.threads, len(run.tasks))
         self.gaps += [gap for gap in run.blind_spots if gap not in self.gaps]
+        self.spins |= any(step.round for step in run.unfinished)
         fault = run.fault
         if fault and (
             self.failing is None or run.preemptions_before_fault() < self.failing.preemptions_before_fault()
@@ -60,6 +63,7 @@ class Session:
         self.program, self.max_steps = program, max_steps
         self.instrumentation = Instrumentation()
         self.racy: set[Site] = set()
+        self._spare: list[Carrier] = []
         self.restoring = False  # whether each run is followed by putting its leftovers back
         self.disturbed: list[str] = []  # the names of those leftovers
         self.final_state: Any = None  # of the leftovers, if it is not to be the first
@@ -71,6 +75,8 @@ class Session:
             try:
                 yield
             finally:
+                while self._spare:
+                    self._spare.pop().dismiss()
                 self.leftovers.restore(self.final_state)
 
     def execute(
@@ -82,6 +88,7 @@ class Session:
             chooser.choose, self.instrumentation, sites, self.max_steps, deadline, racy is not None
         )
         run.wakes_spinners, run.on_end = getattr(chooser, "wakes_spinners", True), on_end
+        run.spare, run.reuses = self._spare, not self.leftovers.thread_local
         for name in self.leftovers.live_threads:
             run.doubt(
                 f"shares objects with the thread {name!r}, which is running already. Create them inside the function"
@@ -133,8 +140,10 @@ class Session:
             order = Order(run, strategy.new_from)
             learned = order.unordered_sites() - self.racy
             self.racy |= learned
-            if any(site in self.racy for site in run.unsplittable):
-                run.blind_spots.append("shares a variable that an import, `except` or `case` binds")
+            if UNSTOPPABLE in self.racy:
+                run.blind_spots.append(
+                    "has a race at a `yield`, `import`, `except` or `case`, where no thread can be stopped"
+                )
             if learned and strategy.systematic and not (run.fault and stop_at_first):
                 findings, runs = Findings(), 0
                 strategy.restart()

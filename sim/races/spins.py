@@ -5,7 +5,6 @@ they were. Until something that it read changes, every further round would be th
 is held there, and whatever it could do later is covered by the schedules in which it reads later.
 """
 
-import sys
 from typing import Any
 
 from sim.races import memory
@@ -52,7 +51,7 @@ class Loop:
         self._site, self._rounds = site, 0
         self._mark: Any = None
 
-    def again(self) -> bool:
+    def again(self, known: dict[str, Any]) -> bool:
         task: Any = here.task
         if task is None or not task.scheduler.searching:
             return True
@@ -67,7 +66,6 @@ class Loop:
             run.truncate(task)
         if not run.observing or self._site.variables is None:
             return True
-        known = sys._getframe(1).f_locals
         variables = [known.get(name, memory.NOTHING) for name in self._site.variables]
         state = (task.effects, [(mutex, mutex.depth) for mutex in task.held])
         if self._mark and self._mark[0] == state and all(map(memory.same_value, self._mark[1], variables)):

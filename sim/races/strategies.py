@@ -121,6 +121,8 @@ class Exhaustive(Strategy):
                 home = home.parent
             tried = home.tried.setdefault(race.first, {home.marks[race.first][0]})
             covered = home.asleep.get(race.first, frozenset()) | tried
+            if order.unbegun(covered, race.first):  # beginning conflicts with nothing, so that covers all
+                continue
             openers = order.openers(race)
             if covered.isdisjoint(openers):
                 tried.add(openers[0])

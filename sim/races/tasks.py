@@ -9,6 +9,7 @@ at the end unwinds every task that is left by raising `Abort` in it.
 """
 
 import _thread
+import contextvars
 import ctypes
 import sys
 import threading
@@ -25,6 +26,10 @@ S = TypeVar("S", bound="Sync")
 NEW, RUNNING, ENDED = "new", "running", "ended"
 _GLANCE = 0.05  # seconds between the watcher's looks at a run
 _running_threads: dict[int, threading.Thread] = vars(threading)["_active"]
+
+# Python 3.11 runs all code slowly under a trace function, so the scheduler switches it off for its own.
+# Later releases gain nothing by that.
+set_tracer: Callable[[Any], object] = sys.settrace if sys.version_info < (3, 12) else id
 
 
 class Abort(BaseException):
@@ -53,15 +58,48 @@ class Sync:
             self.waiters[0].scheduler.wake(self)
 
 
+class Carrier:
+    """An operating-system thread that runs one task after another. Starting one costs as much as a short run."""
+
+    def __init__(self) -> None:
+        self.task: Task | None = None
+        self.baton = _thread.allocate_lock()
+        self.gone = _thread.allocate_lock()
+        self.baton.acquire()
+        self.gone.acquire()
+        self.ident = _thread.start_new_thread(self._serve, ())
+
+    def _serve(self) -> None:
+        try:
+            while self.baton.acquire() and (task := self.task):
+                if not contextvars.Context().run(task.scheduler.live, task):
+                    break
+                del task
+        except Abort:
+            pass
+        finally:
+            self.gone.release()
+
+    def dismiss(self) -> None:
+        """End the thread, and with it its `threading.local` values."""
+        with suppress(RuntimeError):  # after an interrupt it may have been given the baton already
+            self.baton.release()
+        for _ in range(4):
+            if self.gone.acquire(timeout=0.25):
+                self.gone.release()
+                return
+            # It is in code that never calls the scheduler. If that is a call into C, it ends on return.
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.ident), ctypes.py_object(Abort))
+
+
 class Task:
     """One thread of the program."""
 
     def __init__(self, scheduler: "Scheduler", thread: threading.Thread, body: Callable[[], object]) -> None:
         self.scheduler, self.thread, self.body = scheduler, thread, body
         self.number = len(scheduler.tasks)
-        self.daemon = thread.daemon
+        self.daemon: bool = vars(thread)["_daemonic"]
         self.life = scheduler.shadow(thread, Sync, NEW)
-        self.ident = 0
         self.serial = 0  # what its threads and futures hash from; the same in equivalent schedules
         self.clock = 0.0
         self.held: list[Sync] = []
@@ -69,10 +107,9 @@ class Task:
         self.ticks = 0  # counts its operations, whether or not the scheduler stops at them
         self.step = -1  # the index of its latest step
         self.pending: Any = None  # what it waits to do, in the scheduler's own terms
-        self.baton = _thread.allocate_lock()
-        self.gone = _thread.allocate_lock()
-        self.baton.acquire()
-        self.gone.acquire()
+        self.carrier = scheduler.spare.pop() if scheduler.spare else Carrier()
+        self.carrier.task = self
+        self.baton, self.ident = self.carrier.baton, self.carrier.ident
 
     def __repr__(self) -> str:
         return f"<Task {self.number} {self.life.state}>"
@@ -83,10 +120,12 @@ class Task:
 
     def outside(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         """Call `function` as a thread that no scheduler controls would."""
-        here.task = None
+        here.task, tracer = None, sys.gettrace()
+        set_tracer(None)
         try:
             return function(*arguments, **keywords)
         finally:
+            set_tracer(tracer)
             here.task = self
 
     def frame(self) -> FrameType | None:
@@ -107,6 +146,8 @@ class Scheduler(ABC):
         self.count = 0  # operations so far
         self.result: Any = None
         self.fatal: BaseException | None = None  # for the caller of `run` to raise
+        self.spare: list[Carrier] = []  # idle; the caller of `run` may lend some, and must dismiss them
+        self.reuses = False  # whether carriers go there afterwards
         self.shadows: dict[int, Any] = {}
         self._finished = _thread.allocate_lock()
         self._finished.acquire()
@@ -138,8 +179,8 @@ class Scheduler(ABC):
         """Let a new task compete for the baton."""
 
     @abstractmethod
-    def retire(self, task: Task) -> None:
-        """Pass the baton on from a task that has ended."""
+    def retire(self, task: Task) -> Task | None:
+        """Who gets the baton from a task that has ended."""
 
     @abstractmethod
     def crashed(self, task: Task, error: BaseException) -> None: ...
@@ -197,7 +238,6 @@ class Scheduler(ABC):
 
     def launch(self, thread: threading.Thread, body: Callable[[], object]) -> Task:
         task = Task(self, thread, body)
-        task.ident = _thread.start_new_thread(self._live, (task,))
         self.tasks.append(task)
         vars(thread)["_ident"] = task.ident
         vars(thread)["_started"]._flag = True
@@ -227,25 +267,30 @@ class Scheduler(ABC):
             self.switch(task, None)
         raise Abort
 
-    def _live(self, task: Task) -> None:
+    def live(self, task: Task) -> bool:
+        """The whole life of a task, in its carrier. True if the carrier is to stay."""
+        successor = None
         try:
-            task.baton.acquire()
             if not self.over:
                 here.task = task
-                self._work(task)
+                successor = self._work(task)
         except Abort:
             pass
         except BaseException as error:  # Ctrl-C raised by the program, or a fault of our own
             self.fatal = error
-            self.hand_over(None)
         finally:
-            sys.settrace(None)
+            set_tracer(None)
             here.task = None
             _running_threads.pop(task.ident, None)
             task.life.state = ENDED
-            task.gone.release()
+        # In a search it stays at least until the run ends, so that no two threads have the same ident.
+        stays = self.searching and not self.over
+        if stays:
+            task.carrier.task = None
+        self.hand_over(successor)
+        return stays
 
-    def _work(self, task: Task) -> None:
+    def _work(self, task: Task) -> Task | None:
         self.begin(task)
         try:
             task.body()
@@ -255,10 +300,11 @@ class Scheduler(ABC):
             leaves = isinstance(error, SystemExit) and (task.number or not error.code)
             if not (self.over or leaves):
                 self.crashed(task, error)
-        if not self.over:
-            self.wait(task, task.life, "ends")
-            task.life.set(ENDED)
-            self.retire(task)
+        if self.over:
+            return None
+        self.wait(task, task.life, "ends")
+        task.life.set(ENDED)
+        return self.retire(task)
 
     def _watch(self) -> None:
         count, since = -1, 0.0
@@ -275,25 +321,16 @@ class Scheduler(ABC):
         """End the tasks one by one, the youngest first, so that a clean-up finds its workers gone."""
         self.over, self.observing = True, False
         interrupt = None
-        for task in sorted(
-            reversed(self.tasks), key=lambda task: task is not self.current or not task.number
-        ):
+        # A task that is still running comes first, but the main thread always last.
+        for task in sorted(self.tasks[::-1], key=lambda task: task is not self.current or not task.number):
             try:
-                _dismiss(task)
+                if self.reuses and task.carrier.task is None:
+                    self.spare.append(task.carrier)
+                else:
+                    task.carrier.dismiss()
             except KeyboardInterrupt as error:
                 interrupt = error
-                _dismiss(task)
+                task.carrier.dismiss()
+            vars(task.thread)["_started"]._flag = False  # the real `is_alive` now says no
         if interrupt:
             raise interrupt
-
-
-def _dismiss(task: Task) -> None:
-    with suppress(RuntimeError):  # after an interrupt it may have been given the baton already
-        task.baton.release()
-    for _ in range(4):
-        if task.gone.acquire(timeout=0.25):
-            task.gone.release()
-            break
-        # It is in code that never calls the scheduler. If that is a call into C, it ends on return.
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(task.ident), ctypes.py_object(Abort))
-    vars(task.thread)["_started"]._flag = False  # the real `is_alive` now says no

@@ -113,7 +113,7 @@ class Trace:
             if (
                 last
                 and (last.thread, last.line, last.source) == (row.thread, row.line, row.source)
-                and event not in last.events[:1]
+                and len(last.events) < 4
             ):
                 row = last
             else:

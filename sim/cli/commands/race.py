@@ -1,5 +1,6 @@
 """beanlab race"""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -69,7 +70,8 @@ def race(
         if replay is not None:
             report = races.replay(program, replay, max_steps=max_steps)
         else:
-            with Console(stderr=True).status("Searching"):
+            errors = Console(stderr=True)
+            with errors.status("Searching") if errors.is_terminal else nullcontext():
                 report = races.explore(
                     program,
                     stop_at_first=not every,

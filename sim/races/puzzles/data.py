@@ -180,7 +180,8 @@ def home_made_lock() -> None:
             pass
         wants[me] = True
         inside.append(me)
-        assert inside.pop() == me, "both threads were inside at once"
+        assert len(inside) == 1, "both threads are inside at once"
+        inside.pop()
         wants[me] = False
 
     together(lambda: work(0, 1), lambda: work(1, 0))
@@ -198,7 +199,8 @@ def home_made_lock_repaired() -> None:
         while wants[other] and turn == other:
             pass
         inside.append(me)
-        assert inside.pop() == me, "both threads were inside at once"
+        assert len(inside) == 1, "both threads are inside at once"
+        inside.pop()
         wants[me] = False
 
     together(lambda: work(0, 1), lambda: work(1, 0))
