@@ -10,7 +10,7 @@ from sim.plots.axes import metric_axis
 from sim.plots.style import COLOURS, INK, VERMILION, Figure, mark_limit, new_figure, styled
 
 if TYPE_CHECKING:
-    from sim.studies.size_answer import Sizing
+    from sim.studies.size.answer import Sizing
 
 
 @styled

@@ -17,7 +17,7 @@ from sim.plots.style import COLOURS, INK, SERIES, Figure, new_figure, styled
 from sim.scenario.units import format_time
 
 if TYPE_CHECKING:
-    from sim.studies.sweep_table import Sweep
+    from sim.studies.sweep.table import Sweep
 
 MOST_LINES = 16
 MOST_TICKS = 12

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sim.errors import InputError
-from sim.scenario import Scenario, log_rows
+from sim.scenario import Scenario
 from sim.simulation import simulate
 
 
@@ -223,7 +223,7 @@ def test_what_is_ambiguous_or_wrong_is_refused_by_name(read, text, keys, message
 
 
 def test_a_log_past_the_limit_is_refused_even_if_packed(read, monkeypatch):
-    monkeypatch.setattr(log_rows, "MAX_BYTES", 10_000)
+    monkeypatch.setattr("sim.scenario.logs.rows.MAX_BYTES", 10_000)
     with pytest.raises(InputError, match="at most"):
         read(gzip.compress(b"t\n" + b"1\n" * 10_000), "jobs.gz", arrival="t")
 

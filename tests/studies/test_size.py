@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 import sim
 from sim.analysis.formulas import erlang_b, erlang_c, mmck
 from sim.errors import InputError
-from sim.studies.requirements import Requirement, Verdict
-from sim.studies.size_search import first, valley
+from sim.studies.size.requirements import Requirement, Verdict
+from sim.studies.size.search import first, valley
 
 POISSON = sim.Scenario.from_dict(
     {

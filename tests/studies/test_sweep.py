@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import sim
 from sim.analysis.formulas import erlang_b
 from sim.errors import InputError
-from sim.studies import sweep_journal, sweep_local
-from sim.studies.sweep_values import values_of
+from sim.studies.sweep import local
+from sim.studies.sweep.values import values_of
 
 SMALL = sim.Scenario.load("overflow", {"duration": "10min"})
 POOLS = {"pool.size": [8, 10, 12, 14]}
@@ -118,7 +118,7 @@ def test_any_number_of_workers_gives_the_same_table_even_if_one_dies():
 @pytest.fixture
 def cells(monkeypatch):
     """Lists the pools that are simulated, and presses Ctrl-C at the pool `stop_at`."""
-    run_cell = sweep_local.run_cell
+    run_cell = local.run_cell
 
     class Cells(list):
         stop_at = None
@@ -132,8 +132,8 @@ def cells(monkeypatch):
         return run_cell(scenario, *rest)
 
     seen = Cells()
-    monkeypatch.setattr(sweep_local, "run_cell", watched)
-    monkeypatch.setattr(sweep_journal, "_in_memory", {})
+    monkeypatch.setattr(local, "run_cell", watched)
+    monkeypatch.setattr("sim.studies.sweep.journal._in_memory", {})
     return seen
 
 

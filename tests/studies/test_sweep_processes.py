@@ -13,8 +13,7 @@ import pytest
 
 import sim
 from sim.errors import InputError
-from sim.studies import sweep_cluster
-from sim.studies.sweep_journal import Journal
+from sim.studies.sweep.journal import Journal
 
 pytestmark = pytest.mark.slow
 
@@ -86,7 +85,7 @@ def test_a_worker_killed_in_mid_sweep_changes_nothing(cluster, monkeypatch, tmp_
 def test_a_cluster_that_loses_all_workers_ends_the_command_which_then_resumes(cluster, beanlab, monkeypatch):
     command = ["sweep", "polling-200", "--vary", "pool.size=1..20", "--out", "out.csv"]
     command += ["--scheduler", cluster.scheduler_address]
-    monkeypatch.setattr(sweep_cluster, "PATIENCE", 3.0)
+    monkeypatch.setattr("sim.studies.sweep.cluster.PATIENCE", 3.0)
     after_the_first_cell(monkeypatch, cluster.start_worker().kill)
     stopped = beanlab(*command)
     assert stopped.status == 2
@@ -100,14 +99,14 @@ def test_a_cluster_that_loses_all_workers_ends_the_command_which_then_resumes(cl
 
 def test_a_worker_with_another_release_is_refused(cluster, monkeypatch):
     cluster.start_worker()
-    monkeypatch.setattr(sweep_cluster, "release", lambda: "99.0")
+    monkeypatch.setattr("sim.studies.sweep.cluster.release", lambda: "99.0")
     with cluster.get_client() as client, pytest.raises(InputError, match=r"Install beanlab 99\.0"):
         sim.sweep("overflow", {"pool.size": [8]}, scheduler=client)
 
 
 def test_an_address_without_a_scheduler(beanlab, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(sweep_cluster, "PATIENCE", 1.0)
+    monkeypatch.setattr("sim.studies.sweep.cluster.PATIENCE", 1.0)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"

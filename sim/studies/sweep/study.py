@@ -1,4 +1,4 @@
-"""What if? Simulate every combination of some keys' values.
+"""A sweep, from its values to its table.
 
 Every configuration keeps the scenario's seed, so all of them meet the same jobs, and a row depends on
 nothing but its own configuration: not on its neighbours, the number of workers or an interruption.
@@ -18,12 +18,12 @@ from sim.progress import progress_bar
 from sim.scenario import Scenario
 from sim.scenario.logs import Replay
 from sim.scenario.table import plain_key
-from sim.studies.sweep_cells import Cell, Row
-from sim.studies.sweep_cluster import run_on_cluster
-from sim.studies.sweep_journal import Journal
-from sim.studies.sweep_local import run_here
-from sim.studies.sweep_table import Sweep, check_suffix, tabulate
-from sim.studies.sweep_values import MOST_CONFIGURATIONS, values_of
+from sim.studies.sweep.cells import Cell, Row
+from sim.studies.sweep.cluster import run_on_cluster
+from sim.studies.sweep.journal import Journal
+from sim.studies.sweep.local import run_here
+from sim.studies.sweep.table import Sweep, check_suffix, tabulate
+from sim.studies.sweep.values import MOST_CONFIGURATIONS, values_of
 
 
 def sweep(

@@ -14,8 +14,8 @@ from sim.result import Result
 from sim.scenario import Scenario
 from sim.scenario.units import format_number, format_share, format_size, format_time
 from sim.simulation import simulate
-from sim.studies.requirements import Check, Requirement, Verdict
-from sim.studies.size_trials import Changes, Judge, Trial
+from sim.studies.size.requirements import Check, Requirement, Verdict
+from sim.studies.size.trials import Changes, Judge, Trial
 
 if TYPE_CHECKING:
     from sim.plots.style import Figure
@@ -96,7 +96,7 @@ class Sizing(Reported):
 
     def write_html(self, path: str | PathLike[str], source: Sequence[str] | None = None) -> None:
         """One page that needs no other file. `source` is what names the scenario on the command line."""
-        from sim.studies.size_page import page
+        from sim.studies.size.page import page
 
         Path(path).write_text(page(self, source), encoding="utf-8")
 

@@ -10,7 +10,7 @@ from sim.analysis.metrics import METRICS, format_metric, known_metric
 from sim.report import Report, Reported
 
 if TYPE_CHECKING:
-    from sim.studies.sweep_table import Sweep
+    from sim.studies.sweep.table import Sweep
 
 ROWS_SHOWN = 40
 USUAL = ("wait_p95", "rejected_share", "lost", "polls_per_s", "notice_lag_mean", "memory_peak", "throughput")

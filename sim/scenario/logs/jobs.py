@@ -11,10 +11,10 @@ from functools import partial
 
 import numpy as np
 
-from sim.scenario import log_cells
-from sim.scenario.log_cells import Numbers, each_distinct
-from sim.scenario.log_rows import Rows, is_empty, read_rows
-from sim.scenario.logs import Log, Replay
+from sim.scenario.logs import cells
+from sim.scenario.logs.cells import Numbers, each_distinct
+from sim.scenario.logs.log import Log, Replay
+from sim.scenario.logs.rows import Rows, is_empty, read_rows
 from sim.scenario.units import format_time, parse_size, parse_time
 
 UNIX_TIMES = (1e9, 2.5e9)  # 2001 to 2049, in seconds
@@ -104,13 +104,13 @@ def _same_word(wanted: str, text: str) -> bool:
 
 
 def _stamps(rows: Rows, log: Log, columns: list[str]) -> dict[str, Numbers]:
-    numeric = [column for column in columns if log_cells.holds_numbers(rows.cells[column])]
+    numeric = [column for column in columns if cells.holds_numbers(rows.cells[column])]
     dated = [column for column in columns if column not in numeric]
-    stamps = log_cells.read_dates(rows, dated, log.dates) if dated else {}
+    stamps = cells.read_dates(rows, dated, log.dates) if dated else {}
     for column in dated:
         _leave_out_unreadable(rows, column, stamps[column], "a date such as 2024-01-31 14:05:00")
     for column in numeric:
-        numbers = log_cells.read_numbers(rows, column, log.decimal)
+        numbers = cells.read_numbers(rows, column, log.decimal)
         _leave_out_unreadable(rows, column, numbers, "a number")
         stamps[column] = numbers * round(_stamp_unit(rows, log, column, numbers[rows.kept]) * 1e6, 3)
 
@@ -139,7 +139,7 @@ def _stamp_unit(rows: Rows, log: Log, column: str, numbers: Numbers) -> float:
     unix = next(
         (name for name, unit in UNIX_UNITS.items() if UNIX_TIMES[0] < typical * unit < UNIX_TIMES[1]), None
     )
-    if unix and (rounded := log_cells.matches(rows.cells[column], r"^\d[.,]\d{1,5}E")).all(where=rows.kept):
+    if unix and (rounded := cells.matches(rows.cells[column], r"^\d[.,]\d{1,5}E")).all(where=rows.kept):
         raise rows.refusal(
             f"a spreadsheet has rounded the stamps, as in {rows.quote(column, rounded)}. Use the original "
             f'file, or format "{column}" as a number before saving.'
@@ -186,7 +186,7 @@ def _service(rows: Rows, log: Log, stamps: dict[str, Numbers]) -> Numbers | None
 
 
 def _duration(text: str) -> float:
-    return log_cells.read_clock_span(text) if ":" in text else parse_time(text)
+    return cells.read_clock_span(text) if ":" in text else parse_time(text)
 
 
 def _payload(rows: Rows, log: Log, column: str) -> Numbers:
@@ -207,13 +207,13 @@ def _payload(rows: Rows, log: Log, column: str) -> Numbers:
 
 def _amounts(rows: Rows, log: Log, column: str, unit: float, with_unit: Callable[[str], float]) -> Numbers:
     """Bare numbers in the column's unit, and cells such as '250 ms' in their own."""
-    numbers = log_cells.read_numbers(rows, column, log.decimal)
+    numbers = cells.read_numbers(rows, column, log.decimal)
     numbers = (
         numbers * unit if unit >= 1 else numbers / round(1 / unit)
     )  # 9 / 1000 is 0.009; 9 * 0.001 is not
     unread = np.isnan(numbers)
     if unread.any():
-        unread &= log_cells.matches(rows.cells[column], r"^\d.*(:\d|\pL$)")
+        unread &= cells.matches(rows.cells[column], r"^\d.*(:\d|\pL$)")
         numbers[unread] = each_distinct(rows.cells[column].filter(unread), with_unit)
     return numbers
 
@@ -233,7 +233,7 @@ def _leave_out_unreadable(rows: Rows, column: str, values: Numbers, expected: st
     if not unreadable.any():
         return
     # A word such as NULL marks a missing value. Digits are a value in a spelling that was not understood.
-    digits = log_cells.matches(rows.cells[column], r"\d")
+    digits = cells.matches(rows.cells[column], r"\d")
     for bad, fix in ((unreadable & ~digits, None), (unreadable & digits, "Export the column in that form.")):
         rows.leave_out(bad, f'"{column}" is not {expected}, as in {rows.quote(column, bad)}', fix)
 

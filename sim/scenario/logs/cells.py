@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sim.scenario.log_rows import Mask, Rows, is_empty
+from sim.scenario.logs.rows import Mask, Rows, is_empty
 
 Numbers = NDArray[np.float64]
 

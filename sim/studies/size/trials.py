@@ -16,7 +16,7 @@ from sim.scenario import Scenario
 from sim.scenario.distributions import ZERO, Constant, Floats
 from sim.simulation import simulate
 from sim.studies.effort import seconds_a_replication
-from sim.studies.requirements import Check, Requirement, Verdict
+from sim.studies.size.requirements import Check, Requirement, Verdict
 
 LOOKS = (1, 4, 16)  # times the replications asked for; the next is taken while the verdict is unsure
 LONGEST_LOOK = 4.0  # seconds, past which no further look is taken

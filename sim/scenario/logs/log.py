@@ -1,8 +1,4 @@
-"""The `[arrivals.log]` table: which file to replay, and what its columns mean.
-
-Reading goes `log_rows` (file -> cells), `log_cells` (cells -> numbers and dates), `log_jobs`
-(numbers -> jobs). Those need Arrow, so they are imported only when a log is read.
-"""
+"""The `[arrivals.log]` table: which file to replay, and what its columns mean."""
 
 import hashlib
 from dataclasses import dataclass
@@ -122,7 +118,7 @@ class Log(Table):
 def _read(settings: str, modified: int, size: int) -> Replay:
     import pyarrow
 
-    from sim.scenario.log_jobs import read_jobs
+    from sim.scenario.logs.jobs import read_jobs
 
     replay = read_jobs(Log.model_validate_json(settings))
     pyarrow.default_memory_pool().release_unused()  # or the text's memory would stay taken while we simulate

@@ -1,4 +1,4 @@
-"""How large? The smallest pool, and where asked the queue and heap, that meets some requirements.
+"""A sizing, from its question to its answer.
 
 Each search runs twice: on one replication, to get near cheaply, and from there on all of them. What is
 reported comes from the second alone. A larger queue is taken to reject fewer jobs, and more load never to
@@ -19,10 +19,10 @@ from sim.scenario import Scenario
 from sim.scenario.schema import MOST_THREADS
 from sim.scenario.units import format_size
 from sim.simulation import simulate
-from sim.studies.requirements import Requirement, Verdict
-from sim.studies.size_answer import Headroom, Question, Sizing
-from sim.studies.size_search import first, valley
-from sim.studies.size_trials import Changes, Judge, Trial
+from sim.studies.size.answer import Headroom, Question, Sizing
+from sim.studies.size.requirements import Requirement, Verdict
+from sim.studies.size.search import first, valley
+from sim.studies.size.trials import Changes, Judge, Trial
 
 MOST_LOAD = 10  # times the scenario's; the headroom is followed this far
 MANY_JOBS = 500_000  # in one replication, which then varies little from the next

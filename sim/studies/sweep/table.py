@@ -13,9 +13,9 @@ from sim.analysis.metrics import METRICS
 from sim.errors import InputError
 from sim.scenario.units import format_share, format_size, format_time
 from sim.spreadsheet import as_text
-from sim.studies.sweep_cells import Row
-from sim.studies.sweep_summary import Summary, telling_metrics
-from sim.studies.sweep_values import KINDS, kind_of
+from sim.studies.sweep.cells import Row
+from sim.studies.sweep.summary import Summary, telling_metrics
+from sim.studies.sweep.values import KINDS, kind_of
 
 if TYPE_CHECKING:
     from sim.plots.style import Figure

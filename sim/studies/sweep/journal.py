@@ -7,7 +7,7 @@ never looked up, and a sweep that has been widened still finds the cells that it
 import json
 from pathlib import Path
 
-from sim.studies.sweep_cells import Row
+from sim.studies.sweep.cells import Row
 
 FORMAT = 1
 

@@ -9,8 +9,8 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from sim.errors import InputError
-from sim.studies.sweep_cells import Cell, release, run_cell
-from sim.studies.sweep_local import Finished
+from sim.studies.sweep.cells import Cell, release, run_cell
+from sim.studies.sweep.local import Finished
 
 PATIENCE = 30.0  # seconds to wait for a scheduler, or for a cluster without workers to get one
 RESUME = "The same sweep resumes where this one stopped."

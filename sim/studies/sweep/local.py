@@ -11,7 +11,7 @@ from concurrent.futures.process import BrokenProcessPool
 from itertools import accumulate, islice
 
 from sim.studies.effort import seconds_a_replication
-from sim.studies.sweep_cells import Cell, Row, run_cell
+from sim.studies.sweep.cells import Cell, Row, run_cell
 
 WORTH_PROCESSES = 3.0  # seconds of work; for less, starting them costs more than it saves
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from sim.analysis.findings import describe
 from sim.plots.style import Figure
-from sim.studies.size_answer import Sizing
+from sim.studies.size.answer import Sizing
 
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 56em; margin: 2em auto;
