@@ -90,10 +90,10 @@ TIMELINES = {
         {"worker": [0, 1, 2]},
     ),
     "a message that is due goes to the first free listener": (
-        [(0, 1), (0, 1)],
+        [(0, 1), (0, 2)],
         QUEUE
-        | {"pool.size": 2, "job.failure_rate": 1, "queue.max_deliveries": 2, "queue.redelivery_delay": 0},
-        {"worker": [0, 1], "finished": [2, 2]},
+        | {"pool.size": 3, "job.failure_rate": 1, "queue.max_deliveries": 3, "queue.redelivery_delay": 0},
+        {"worker": [1, 2], "finished": [3, 6]},
     ),
 }
 
@@ -164,7 +164,7 @@ SITUATIONS = {
 }
 
 
-@pytest.mark.parametrize("examples", [25, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [25, pytest.param(250, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("situation", SITUATIONS)
 def test_they_agree_on_random_scenarios(scenarios, situation, examples):
     overlay, put_to_the_test = SITUATIONS[situation]

@@ -18,7 +18,7 @@ from sim.model.clock import TIMER
 from sim.model.draws import Draws
 from sim.model.run import Columns
 from sim.progress import REDRAW_EVERY, progress_bar
-from sim.races import run_in_virtual_time, sleep_until
+from sim.races import run_in_virtual_time
 from sim.studies.verify.beans import QUEUE
 from sim.studies.verify.clients import Clients
 from sim.studies.verify.desks import AsyncDesk, Desk, Order, QueueDesk
@@ -56,9 +56,12 @@ class _Watch:
         self.most_threads = 2 * threads_at_each_submit(scope.scenario, predicted).max() + 500
         self.requests = 0
 
-    def start(self, desk: Desk) -> None:
-        self.desk = desk
-        threading.Thread(target=self._wait_for_a_hang, name="watch", daemon=True).start()
+    @contextmanager
+    def watching(self, desk: Desk) -> Iterator[None]:
+        self.desk, over = desk, threading.Event()
+        threading.Thread(target=self._wait_for_a_hang, args=(over,), name="watch").start()
+        yield
+        over.set()
 
     def on_request(self, threads: int) -> None:
         self.requests += 1
@@ -67,9 +70,9 @@ class _Watch:
         if self.requests > 1.5 * self.expected + 10_000:
             self._give_up("it got far more requests than the simulator")
 
-    def _wait_for_a_hang(self) -> None:
-        sleep_until(inf)  # the clock gets there only if nothing else can ever happen
-        self._give_up("it hung, with every thread waiting")
+    def _wait_for_a_hang(self, over: threading.Event) -> None:
+        if not over.wait(inf):  # the virtual clock gets there only if nothing else can ever happen
+            self._give_up("it hung, with every thread waiting")
 
     def _give_up(self, why: str) -> NoReturn:
         raise _GivenUpError(Trial(_table(self.desk), time.monotonic(), why))
@@ -79,12 +82,13 @@ def run_trial(scope: Scope, changes: Mapping[str, Any], progress: bool) -> Trial
     scenario, draws, watch = scope.scenario.replace(changes), Draws(scope.scenario), _Watch(scope)
 
     def program() -> None:
-        watch.start(desk := QueueDesk(scenario) if scenario.design == "queue" else AsyncDesk(scenario))
-        try:
-            Clients(desk, draws, watch.on_request).run()
-            desk.container.wait_until_idle()
-        finally:
-            desk.container.close(drain=False)
+        desk = QueueDesk(scenario) if scenario.design == "queue" else AsyncDesk(scenario)
+        with watch.watching(desk):
+            try:
+                Clients(desk, draws, watch.on_request).run()
+                desk.container.wait_until_idle()
+            finally:
+                desk.container.close(drain=False)
 
     try:
         with _showing(scenario.name, watch.expected, lambda: watch.requests, progress), _no_dead_letter_log():
