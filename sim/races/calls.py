@@ -12,7 +12,6 @@ import operator
 import os
 import pickle
 import queue
-import sqlite3
 import sys
 import threading
 import types
@@ -245,15 +244,14 @@ def _bound(task: Any, site: Site, method: Any) -> Any:
 def _other(task: Any, site: Site, function: Any) -> Any:
     """A class, an object with `__call__`, or a function in C that the tables do not know."""
     is_class = issubclass(type(function), type)
-    parts = (
-        (function.__new__, function.__init__) if is_class else (getattr(type(function), "__call__", None),)
-    )
+    names = ("__new__", "__init__") if is_class else ("__call__",)
+    parts = [getattr(function if is_class else type(function), name, None) for name in names]
     written = [part for part in parts if type(part) is types.FunctionType]
     for part in written:
         call(site, part)
     if written or (is_class and (issubclass(function, BaseException) or function.__new__ is object.__new__)):
         return function
-    if function is sqlite3.connect:
+    if function is databases.REAL_CONNECT:
         return _native(task, site, _files, None, databases.connector(task))
     module = getattr(function, "__module__", None)
     _check_module(task, module)

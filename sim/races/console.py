@@ -25,7 +25,8 @@ def list_puzzles(console: Console) -> None:
         table.add_row(puzzle.name, puzzle.story)
     console.print(table)
     console.print(
-        "\nRead one with `beanlab race NAME --source`, break it yourself with --step, and prove its repair with --repaired.",
+        "\nRead one with `beanlab race NAME --source`, break it yourself with --step, "
+        "and prove its repair with --repaired.",
         highlight=False,
     )
 

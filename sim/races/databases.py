@@ -1,11 +1,13 @@
 """SQLite under a search. All databases count as one cell, together with all files."""
 
 import sqlite3
+from contextlib import suppress
 from typing import Any
 
 from sim.races.memory import CHANGE, FILES, SCAN, Touches, reach
 from sim.races.spins import Round
 
+REAL_CONNECT = sqlite3.connect
 TYPES = (sqlite3.Connection, sqlite3.Cursor)
 
 
@@ -23,12 +25,24 @@ def connector(task: Any) -> Any:
     """`sqlite3.connect`, but a connection that would wait for a lock inside SQLite waits in `patiently`."""
 
     def connect(database: Any, timeout: float = 5.0, **keywords: Any) -> Any:
-        connection = sqlite3.connect(database, timeout=0, **keywords)
+        connection = REAL_CONNECT(database, timeout=0, **keywords)
+        task.scheduler.connections.append(connection)
         if timeout > 0:
             task.scheduler.patient.append(connection)
         return connection
 
     return connect
+
+
+def connect(task: Any, *arguments: Any, **keywords: Any) -> Any:
+    return task.scheduler.visible(REAL_CONNECT)(*arguments, **keywords)
+
+
+def close(connections: list[sqlite3.Connection]) -> None:
+    """Close what a run that was cut off could not."""
+    for connection in connections:
+        with suppress(sqlite3.ProgrammingError):  # it belongs to its own thread
+            connection.close()
 
 
 def patiently(task: Any, receiver: Any, method: Any) -> Any:

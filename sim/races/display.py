@@ -94,7 +94,7 @@ def as_text(report: "Report") -> str:
 
 def as_html(report: "Report") -> str:
     """Styles are inline, and colours translucent or inherited, so that it suits any theme."""
-    badge = f"background:{_COLOURS[report.verdict]};color:#fff;padding:.15em .6em;border-radius:.3em;margin-right:.5em"
+    badge = f"background:{_COLOURS[report.verdict]};color:#fff;padding:.15em .6em;border-radius:.3em"
     parts = [f'<p><b style="{badge}">{report.verdict}</b> {escape(report.summary)}</p>']
     if failure := report.failure:
         parts += [
@@ -127,6 +127,7 @@ def _html_table(failure: "Failure") -> str:
         )
     rows = "".join(f'<tr style="background:none">{row}</tr>' for row in body)
     return (
-        '<div style="overflow-x:auto"><table style="border-collapse:collapse;font-size:inherit;margin:0;table-layout:auto">'
+        '<div style="overflow-x:auto">'
+        '<table style="border-collapse:collapse;font-size:inherit;margin:0;table-layout:auto">'
         f"<thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></div>"
     )

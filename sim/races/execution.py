@@ -113,7 +113,8 @@ class Execution(Scheduler):
         self.reuses = True  # until it turns out that the program has thread-local data
         self.rounds = self.now = 0.0
         self.seeded: list[object] = []
-        self.patient: list[object] = []  # SQLite connections that wait for a lock
+        self.connections: list[Any] = []  # to SQLite
+        self.patient: list[Any] = []  # those of them that wait for a lock
 
         self.faults: list[Fault] = []
         self.preemptions: list[int] = []  # the tick of each
@@ -255,7 +256,10 @@ class Execution(Scheduler):
 
     def retire(self, task: Task) -> Task | None:
         set_tracer(None)
-        return self._decide(task) if self.observing else self._conclude()  # type: ignore[func-returns-value]
+        if self.observing:
+            return self._decide(task)
+        self._conclude()
+        return None
 
     def _pause(self, task: Task, step: Step) -> None:
         task.pending = step
@@ -276,7 +280,8 @@ class Execution(Scheduler):
             raise Abort
         successor = self.choose(self, task)
         if successor is None:
-            return self._conclude()
+            self._conclude()
+            return None
         if successor is not task and task.pending and task.pending.is_eager():
             self.preemptions.append(self.count)
         step, successor.pending = successor.pending, None
@@ -346,8 +351,9 @@ class Execution(Scheduler):
         self.truncated = True
         self._note_unfinished()
         self.blind(
-            f"was still running{_at(task.outside(place, sys._getframe()))} after {self.max_steps:,} steps. If the "
-            "loop there does end, shorten it (two rounds show a race as well as a million) or raise max_steps"
+            f"was still running{_at(task.outside(place, sys._getframe()))} after {self.max_steps:,} steps. "
+            "If the loop there does end, shorten it (two rounds show a race as well as a million) or raise "
+            "max_steps"
         )
         self.halt(task)
 

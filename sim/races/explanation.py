@@ -81,15 +81,11 @@ def _last_row(thread: int, where: Place | None, event: str) -> Row:
 
 def _raised_at(error: BaseException) -> Place | None:
     """The innermost line of the user's own in its traceback, else the innermost that is not ours."""
-    frames = [
-        (origin_of(frame.f_code, frame.f_globals), frame.f_code.co_filename, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-    ]
-    places = [
-        Place(*at, origin in (Origin.USER, Origin.SEEN_USER))
-        for origin, *at in frames
-        if origin is not Origin.OWN
-    ]  # type: ignore[arg-type, call-arg]
+    places = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        origin = origin_of(frame.f_code, frame.f_globals)
+        if origin is not Origin.OWN:
+            places.append(Place(frame.f_code.co_filename, line, origin in (Origin.USER, Origin.SEEN_USER)))
     return max(reversed(places), key=lambda where: where.user, default=None)
 
 
@@ -126,7 +122,8 @@ def _who_waits(run: Execution, stuck: list[Step]) -> str:
             if s.verb == "notifies nobody on" and s.sync and step.sync and s.sync.subject is step.sync.subject
         ]
         if early and step.place and not step.place.inside:
-            clause += f", which {thread_name(early[-1].task)} notified ({_line(early[-1].place)}) when nobody was waiting"
+            notifier = f"{thread_name(early[-1].task)} notified ({_line(early[-1].place)})"
+            clause += f", which {notifier} when nobody was waiting"
         clauses.append(clause)
     return "; ".join(clauses) + "."
 

@@ -56,6 +56,8 @@ def explore(
         findings = session.search(strategy, deadline, stop_at_first, most)
         if not findings.finished and not findings.gaps:
             findings.gaps.append(_cut_short(findings, search, monotonic() > deadline, time_limit))
+        elif not (findings.schedules or findings.gaps):
+            findings.gaps.append("came to an end in no schedule")
         return findings
 
     with session.opened():
@@ -106,7 +108,10 @@ def _unrepeatable(session: Session) -> str:
     if not session.disturbed:
         return f"{UNREPEATABLE}. It may depend on a file, an address or other state from outside the function"
     names = ", ".join(f"`{name}`" for name in list(dict.fromkeys(session.disturbed))[:4])
-    return f"does not repeat itself: each run starts from what the last left in {names}. Set that up inside the function"
+    return (
+        f"does not repeat itself: each run starts from what the last one left in {names}. "
+        "Set that up inside the function"
+    )
 
 
 def _cut_short(findings: Findings, search: Search, late: bool, time_limit: float) -> str:
@@ -114,8 +119,8 @@ def _cut_short(findings: Findings, search: Search, late: bool, time_limit: float
         return f"passed {findings.schedules:,} random schedules, which proves nothing about the others"
     limit = f"the time limit of {time_limit:g} s" if late else "max_schedules"
     return (
-        f"passed the {findings.schedules:,} schedules that were run before {limit} was reached. Raise the limit, "
-        "use fewer threads or rounds, or try a random search"
+        f"passed the {findings.schedules:,} schedules that were run before {limit} was reached. "
+        "Raise the limit, use fewer threads or rounds, or try a random search"
     )
 
 

@@ -158,8 +158,7 @@ class Items:
         if task is None or kind is tuple or kind in CONSTANT:
             return action(subject, key, *value)
         if type(own := getattr(kind, method, None)) is FunctionType:
-            call(self.site, own)
-            return action(subject, key, *value)
+            return call(self.site, own)(subject, key, *value)
         return perform(task, self.site, footprint, subject, key, action, subject, key, *value)
 
     def __getitem__(self, key: Any) -> Any:
@@ -184,7 +183,7 @@ class Updating:
         self.old = self.target[key]
         return self
 
-    def __iadd__(self, operand: tuple[str, Any]) -> Any:  # type: ignore[misc]
+    def __iadd__(self, operand: tuple[str, Any]) -> Any:
         return operate(self.site, operand[0], self.old, operand[1])
 
     def __setitem__(self, key: Any, value: Any) -> None:

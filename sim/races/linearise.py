@@ -63,7 +63,7 @@ def smoothed(run: Execution) -> str | None:
     count = itertools.count()
     start = (0,) * len(run.tasks)
     frontier: list[Any] = [(0, 0, 0, start, 0, ())]
-    seen = set()
+    seen: set[tuple[Positions, int]] = set()
     while frontier and len(seen) < _STATES:
         cost, _, _, positions, current, turns = heapq.heappop(frontier)
         if all(have >= need for have, need in zip(positions, plan.goal, strict=True)):

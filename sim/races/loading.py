@@ -60,8 +60,8 @@ def _run(path: Path, name: str) -> ModuleType:
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
         ]
         raise InputError(
-            f"Loading {path.name} failed{f' at line {lines[-1]}' if lines else ''} with {error!r}. If that line "
-            'runs the program, put it under `if __name__ == "__main__":`.'
+            f"Loading {path.name} failed{f' at line {lines[-1]}' if lines else ''} with {error!r}. "
+            'If that line runs the program, put it under `if __name__ == "__main__":`.'
         ) from None
     return module
 

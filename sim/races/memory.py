@@ -51,9 +51,9 @@ BOUND = (types.BuiltinMethodType, *types.BuiltinMethodType.__subclasses__(), typ
 NOTHING: Any = object()
 FILES = object()  # the one owner that stands for every file and database
 
-PLAIN = frozenset({int, float, bool, str, bytes, complex, type(None)})
+PLAIN: frozenset[type] = frozenset({int, float, bool, str, bytes, complex, type(None)})
 # Nothing that happens to these through an operator or a method can change them.
-CONSTANT = PLAIN | {
+CONSTANT: frozenset[type] = PLAIN | {
     *(range, slice, object, type, types.FunctionType, types.MethodType, types.ModuleType, types.CodeType),
     *(types.EllipsisType, types.NotImplementedType, types.GenericAlias, types.UnionType, weakref.ref),
     *(types.TracebackType, types.FrameType, types.MethodDescriptorType, types.WrapperDescriptorType),
@@ -64,7 +64,9 @@ CONSTANT = PLAIN | {
 SEALED = PLAIN | {dict, list, set, tuple, frozenset, collections.deque}
 CONTAINERS = (dict, list, set, collections.deque, bytearray, array.array)
 _ORDERED: collections.OrderedDict[int, int] = collections.OrderedDict()
-VIEWS = {type(view) for d in (dict[int, int](), _ORDERED) for view in (d.keys(), d.values(), d.items())}
+VIEWS: set[type] = {
+    type(view) for d in (dict[int, int](), _ORDERED) for view in (d.keys(), d.values(), d.items())
+}
 VIEWS.add(types.MappingProxyType)
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _WRITTEN_IN_C = _IMMUTABLE_TYPE | 1 << 7  # or Py_TPFLAGS_DISALLOW_INSTANTIATION
@@ -141,7 +143,7 @@ def write_variable(owner: Any, name: str) -> Touches:
 
 def _cell_key(key: Any) -> Any:
     """`key` in a form that hashes without running the program's code, or _ANY if there is none."""
-    kind = type(key)
+    kind: Any = type(key)
     if kind in PLAIN:
         return key
     if kind is tuple:

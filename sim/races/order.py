@@ -89,7 +89,7 @@ class Order:
 
     def _sync_causes(self, step: Step) -> list[int]:
         """The latest write to its primitive and, if it writes too, the reads since."""
-        causes = []
+        causes: list[int] = []
         for index in reversed(self._histories[step.sync]):
             if self.steps[index].writes:
                 return [*causes, index]

@@ -8,6 +8,7 @@ import _thread
 import functools
 import logging
 import queue
+import sqlite3
 import sys
 import threading
 import time
@@ -17,7 +18,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from sim.errors import InputError
-from sim.races import primitives, threads
+from sim.races import databases, primitives, threads
 from sim.races.tasks import Abort, Task, here
 
 EPOCH = 1_700_000_000.0  # what `time.time()` says when a run begins
@@ -47,6 +48,7 @@ _MODELS: dict[Any, dict[str, Callable[..., Any]]] = {
         for suffix in ("", "_ns")
     },
     threading: {"RLock": primitives.make_rlock, "main_thread": threads.main_thread},
+    sqlite3: {"connect": databases.connect},
     threading.Condition: {
         "__enter__": primitives.condition_enter,
         "__exit__": primitives.condition_exit,
@@ -74,9 +76,13 @@ _MODELS: dict[Any, dict[str, Callable[..., Any]]] = {
         "join": threads.thread_join,
         "is_alive": threads.thread_is_alive,
     },
-    queue.Queue: {"put": threads.queue_put, "get": threads.queue_get, "join": threads.queue_join}
-    | {name: threads.guarded(name) for name in ("qsize", "empty", "full", "task_done")}
-    | ({"shutdown": threads.queue_shutdown} if hasattr(queue.Queue, "shutdown") else {}),
+    queue.Queue: {
+        "put": threads.queue_put,
+        "get": threads.queue_get,
+        "join": threads.queue_join,
+        **{name: threads.guarded(name) for name in ("qsize", "empty", "full", "task_done")},
+        **({"shutdown": threads.queue_shutdown} if hasattr(queue.Queue, "shutdown") else {}),
+    },
     Future: {
         "__init__": threads.future_init,
         "result": threads.future_result,

@@ -23,7 +23,7 @@ class Report:
     @property
     def schedule(self) -> str | None:
         """The failing schedule, for `replay`."""
-        return self.failure and self.failure.schedule
+        return self.failure.schedule if self.failure else None
 
     @property
     def summary(self) -> str:

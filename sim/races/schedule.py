@@ -49,7 +49,7 @@ class Replay:
         return not self._misfit and next(self._threads, None) is None
 
     def choose(self, run: Execution, task: Task) -> Task | None:
-        wanted = next(self._threads, None)
+        wanted: int | None = next(self._threads, None)
         if wanted is None:
             return natural(run, task)
         if wanted < len(run.tasks) and run.enabled(run.tasks[wanted]):

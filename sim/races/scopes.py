@@ -47,7 +47,7 @@ def inside(node: ast.AST) -> Iterator[ast.AST]:
         first, *rest = node.generators
         yield from (first.target, *first.ifs, *rest)
         yield from (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,)
-    elif isinstance(node, Function | ast.ClassDef):
+    elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         yield from node.body
 
 

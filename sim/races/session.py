@@ -10,6 +10,7 @@ from time import monotonic
 from typing import Any
 
 from sim.errors import InputError
+from sim.races import databases
 from sim.races.execution import UNSTOPPABLE, Execution
 from sim.races.instrumentation import Instrumentation
 from sim.races.leftovers import Leftovers
@@ -91,7 +92,8 @@ class Session:
         run.spare, run.reuses = self._spare, not self.leftovers.thread_local
         for name in self.leftovers.live_threads:
             run.doubt(
-                f"shares objects with the thread {name!r}, which is running already. Create them inside the function"
+                f"shares objects with the thread {name!r}, which is running already. "
+                "Create them inside the function"
             )
             return run
         collecting = gc.isenabled()
@@ -101,6 +103,8 @@ class Session:
         finally:
             if collecting:
                 gc.enable()
+            if run.unfinished or not run.complete:
+                databases.close(run.connections)
             self.disturbed = self.disturbed or self.leftovers.changed()
             if self.restoring:
                 self.leftovers.restore()

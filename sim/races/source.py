@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType
 from typing import Any
 
@@ -48,9 +49,7 @@ def _rewrite(code: CodeType, module: dict[str, Any]) -> CodeType:
     node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kw_defaults)
 
     path = code.co_qualname.split(".")
-    classes = [
-        name for name, after in zip(path, path[1:], strict=False) if "<" not in name and after != "<locals>"
-    ]
+    classes = [name for name, after in pairwise(path) if "<" not in name and after != "<locals>"]
     rewriter = Rewriter(
         analyse(node, code.co_freevars), file, user, classes[-1] if classes else "", _rebound(text)
     )
@@ -161,7 +160,7 @@ def _nest(node: Function, path: list[str], free: tuple[str, ...], rewriter: Rewr
         {"type_params": []} if sys.version_info >= (3, 12) else {}
     )
     parameters = [rewriter.make(ast.arg, node, arg=name) for name in free]
-    for name, after in reversed(list(zip(path, path[1:], strict=False))):
+    for name, after in reversed(list(pairwise(path))):
         if name == "<locals>":
             continue
         if after == "<locals>" or name.startswith("<"):

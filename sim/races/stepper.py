@@ -195,6 +195,7 @@ def _values(run: Execution, stops: set[Site]) -> dict[str, str]:
     """The shared data that has been touched so far, and the locks."""
     values: dict[str, str] = {}
     cells: set[object] = set()
+    cell: object
     for item in run.journal or ():
         if isinstance(item, Step):
             if (

@@ -59,7 +59,7 @@ class Sync:
 
 
 class Carrier:
-    """An operating-system thread that runs one task after another. Starting one costs as much as a short run."""
+    """An operating-system thread that runs one task after another, since starting one is slow."""
 
     def __init__(self) -> None:
         self.task: Task | None = None
@@ -322,7 +322,8 @@ class Scheduler(ABC):
         self.over, self.observing = True, False
         interrupt = None
         # A task that is still running comes first, but the main thread always last.
-        for task in sorted(self.tasks[::-1], key=lambda task: task is not self.current or not task.number):
+        first = [task for task in self.tasks[1:] if task is self.current]
+        for task in first + [task for task in reversed(self.tasks) if task not in first]:
             try:
                 if self.reuses and task.carrier.task is None:
                     self.spare.append(task.carrier)

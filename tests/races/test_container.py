@@ -1,6 +1,7 @@
 """The explorer turned on our own container, whose code it runs unchanged."""
 
 import inspect
+from contextlib import suppress
 
 import pytest
 
@@ -71,10 +72,8 @@ def close_against_submit(drain):
     container = Container(Jobs, pool_size=1, resources={"ran": ran})
 
     def submit():
-        try:
+        with suppress(RejectedError):
             accepted.append(container.lookup(Jobs).run("job"))
-        except RejectedError:
-            pass
 
     together(submit, lambda: container.close(drain))
     assert all(future.done() for future in accepted)

@@ -261,7 +261,7 @@ def test_an_assertion_counts_unless_it_is_caught_by_name():
         try:
             assert not swallowed
         except Exception:
-            pass
+            return "swallowed"
 
     def expected():
         try:

@@ -72,7 +72,8 @@ def work():
     pair = (lambda a: a + 1, lambda a: (lambda: a * 2)())
     return repr((
         order, row, [f() for f in late], caught, talk.send(9), matched, x, y, n, Child().who(), Child.doubled,
-        factorial(5), factorial.__doc__, 1 < note(2) < 1 < note(99), 1 in [1] in [[1]], None is None is not 0.5.hex,
+        factorial(5), factorial.__doc__, 1 < note(2) < 1 < note(99), 1 in [1] in [[1]],
+        None is None is not 0.5.hex,
         f"{n!r:>{x + 3}}", {**table, 2: -x}, [*row, *"ab"], pair[0](1), pair[1](4), Colour(1).name,
         row[::-1], dict(a=1, **{"b": 2}), note.__qualname__, "%s" % row, 7 // 2 ** 2 | 8,
     ))

@@ -1,14 +1,17 @@
 """However shared data is reached, a race on it is found, and a lock around the same code is proved right."""
 
+import sqlite3
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
-from sim.races import explore
+from sim.races import explore, together
 
 TEMPLATE = """
 import array, bisect, collections, contextlib, contextvars, copy, dataclasses, functools, heapq, io
-import itertools, json, operator, pickle, queue, random, sqlite3, threading, types, weakref
+import itertools, json, operator, os, pickle, queue, random, sqlite3, threading, types, weakref
 from sim.races import together
 
 class Box:
@@ -70,7 +73,7 @@ CASES = {
         "c.n += 1",
         "c.n == 2",
     ),
-    "cached_property's owner": (
+    "callable object": (
         "class C:\n    n = 0\n    def __call__(self): self.n += 1\nc = C()",
         "c()",
         "c.n == 2",
@@ -81,7 +84,8 @@ CASES = {
         "c.n == 2",
     ),
     "super": (
-        "class B:\n    n = 0\n    def add(self): self.n += 1\nclass C(B):\n    def add(self): super().add()\nc = C()",
+        "class B:\n    n = 0\n    def add(self): self.n += 1\n"
+        "class C(B):\n    def add(self): super().add()\nc = C()",
         "c.add()",
         "c.n == 2",
     ),
@@ -124,17 +128,10 @@ CASES = {
     "format_map": ("d = {'k': 0}", "d['k'] = int('{k}'.format_map(d)) + 1", "d['k'] == 2"),
     "format of a field": ("b = Box(); b.n = 0", "b.n = int('{0.n}'.format(b)) + 1", "b.n == 2"),
     "defaultdict": ("d = collections.defaultdict(int)", "d['k'] += 1", "d['k'] == 2"),
-    "defaultdict's factory": (
-        "d = collections.defaultdict(lambda: [])",
-        "d['k'].append(1)",
-        "d['k'] == [1, 1]",
-    ),
+    "defaultdict's factory": ("won = []; d = collections.defaultdict(lambda: won.append(1))", "d['k']", WINS),
     "Counter": ("c = collections.Counter(k=0)", "c.update({'k': 1})", "c['k'] == 2"),
-    "UserDict": (
-        "d = collections.UserDict(); won = []",
-        "if d.setdefault('k', won + [0]) is not None and len(d) and 'x' not in d: d['x'] = 1; won.append(1)",
-        WINS,
-    ),
+    "UserDict": ("d = collections.UserDict(k=0)", "d['k'] += 1", "d['k'] == 2"),
+    "environment": ("os.environ['RACE'] = ''", "os.environ['RACE'] += 'x'", "os.environ.pop('RACE') == 'xx'"),
     "weak dictionary": ("d = weakref.WeakKeyDictionary({Box: 0})", "d[Box] += 1", "d[Box] == 2"),
     "index": ("a = [0]", "a[0] += 1", "a == [2]"),
     "negative index": ("a = [0]", "a.append(a[-1] + 1)", "a == [0, 1, 2]"),
@@ -231,8 +228,6 @@ def test_a_lock_is_proved_to_cure_it(cell, name):
 
 
 def test_a_file_is_shared(tmp_path):
-    from sim.races import together
-
     path = tmp_path / "count"
 
     def program():
@@ -250,8 +245,6 @@ def test_a_file_is_shared(tmp_path):
 
 
 def test_numpy_views_share_their_memory():
-    from sim.races import together
-
     numpy = pytest.importorskip("numpy")
 
     def program():
@@ -268,8 +261,6 @@ def test_numpy_views_share_their_memory():
 
 
 def test_a_lambda_made_in_a_comprehension_shares_its_variable():
-    from concurrent.futures import ThreadPoolExecutor
-
     def program():
         with ThreadPoolExecutor(1) as pool:
             futures = [pool.submit(lambda: i) for i in range(2)]  # noqa: B023
@@ -279,8 +270,6 @@ def test_a_lambda_made_in_a_comprehension_shares_its_variable():
 
 
 def test_a_helper_in_another_file_is_followed(tmp_path, monkeypatch):
-    from sim.races import together
-
     (tmp_path / "race_helper.py").write_text(
         "total = 0\ndef add():\n    global total\n    total += 1\n", "utf-8"
     )
@@ -294,3 +283,23 @@ def test_a_helper_in_another_file_is_followed(tmp_path, monkeypatch):
         assert race_helper.total == 2
 
     assert explore(program).verdict == "fails"
+
+
+def test_connections_wait_for_each_others_write_lock(tmp_path):
+    def program():
+        with closing(sqlite3.connect(tmp_path / "app.db")) as db:
+            db.executescript("pragma synchronous = off; drop table if exists t; create table t (n)")
+
+        def insert(n):
+            with closing(sqlite3.connect(tmp_path / "app.db")) as own, own:
+                own.execute("insert into t values (?)", (n,))
+
+        with closing(sqlite3.connect(tmp_path / "app.db")) as db, ThreadPoolExecutor(1) as pool:
+            job = pool.submit(insert, 1)
+            db.execute("insert into t values (2)")
+            db.commit()
+            job.result()
+            return tuple(n for (n,) in db.execute("select n from t"))
+
+    report = explore(program)
+    assert (report.verdict, set(report.outcomes)) == ("safe", {(1, 2), (2, 1)})
