@@ -33,9 +33,11 @@ class Report:
         for column, name in enumerate(self.header):
             figure = self._is_figure(column)
             style = "" if figure or column == 0 else "dim"
-            table.add_column(
-                Text(name), justify="right" if figure else "left", style=style, no_wrap=column > 0
-            )
+            # Words may wrap, but no figure is ever cut: a table that is too wide overruns the terminal.
+            cells = [row[column] for row in self.rows]
+            whole = [*name.split(), *(cells if figure else " ".join(cells).split())]
+            width = max(map(len, whole), default=0)
+            table.add_column(Text(name), justify="right" if figure else "left", style=style, min_width=width)
         for row in self.rows:
             table.add_row(*map(Text, row))
         findings = Table.grid(padding=(0, 1))
@@ -47,9 +49,8 @@ class Report:
     def as_text(self) -> str:
         from rich.console import Console
 
-        Console(file=(text := io.StringIO()), width=100, force_jupyter=False, color_system=None).print(
-            self.for_terminal()
-        )
+        console = Console(file=(text := io.StringIO()), width=100, force_jupyter=False, color_system=None)
+        console.print(self.for_terminal(), crop=False)
         return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
     def as_html(self) -> str:

@@ -12,10 +12,11 @@ from sim.analysis.findings import Findings, describe
 from sim.analysis.formulas import Formula, formula_for
 from sim.analysis.intervals import Interval, interval
 from sim.analysis.metrics import METRICS, format_metric
+from sim.analysis.steady_state import AMPLE, SETTLED, results_pile_up, settling_time
 from sim.model.run import Crash, Run
 from sim.report import Report, Reported
 from sim.scenario import Scenario
-from sim.scenario.units import format_time
+from sim.scenario.units import counted, format_time
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +36,7 @@ class Result(Reported):
     overload: str | None = None  # why there is no steady state
     drifts: Sequence[float] = ()
     has_own_design: bool = False
+    is_exact: bool = False  # nothing was drawn
 
     @property
     def steady(self) -> bool:
@@ -106,10 +108,23 @@ class Result(Reported):
         """What was assumed, and what to be wary of."""
         if (scenario := self.scenario) is None:
             return []
-        notes = list(scenario.replay.notes) if scenario.replay else []
+        return [*(scenario.replay.notes if scenario.replay else []), *self.doubts]
+
+    @property
+    def doubts(self) -> list[str]:
+        """The notes on figures that depend on how long the run was."""
+        if (scenario := self.scenario) is None:
+            return []
+        doubts, settling = [], settling_time(scenario)
+        is_short = scenario.horizon < SETTLED * settling
+        fix = f"Raise duration to {format_time(AMPLE * settling)}." if is_short else "Raise duration."
         if self.is_rising:
-            notes.append("Waits were still rising at the end, so their figures are too low. Raise duration.")
-        return notes
+            doubts.append(f"Waits were still rising at the end, so their figures are too low. {fix}")
+        elif is_short:
+            doubts.append(f"The run is too short to settle, so its waits may be too low. {fix}")
+        if results_pile_up(scenario):
+            doubts.append("No result is ever claimed, so memory grows without end. Set memory.result_expiry.")
+        return doubts
 
     def plot(self, title: str | None = None) -> "Figure":
         """Workers, queue, memory and requests over the first replication, under the main finding."""
@@ -151,15 +166,10 @@ class Result(Reported):
         if (scenario := self.scenario) is None:
             return Report("Observed run", "", self.findings, header, rows, [], aside=True)
         dropped = f"The first {format_time(self.warmup)} are left out as warm-up. " if self.warmup else ""
-        count = f"{len(self.measured):,} replication{'s' * (len(self.measured) > 1)}"
         length = format_time(scenario.horizon)
-        method = f"{count} of {length}, seed {scenario.seed}. {dropped}Engine: {self.engine}."
-        return Report(
-            scenario.heading,
-            describe(scenario),
-            self.findings,
-            header,
-            rows,
-            [*self.notes, method],
-            aside=True,
-        )
+        runs = f"{counted(len(self.measured), 'replication')} of {length}, seed {scenario.seed}"
+        if self.is_exact:
+            runs = f"One run of {length}, which is exact since nothing in it is random"
+        method = f"{runs}. {dropped}Engine: {self.engine}."
+        notes = [*self.notes, method]
+        return Report(scenario.heading, describe(scenario), self.findings, header, rows, notes, aside=True)

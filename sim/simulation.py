@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from math import nan
+from os import PathLike
 from typing import Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ from sim.analysis.steady_state import drift, overload, warmup
 from sim.errors import InputError
 from sim.model import Design, Model, Server
 from sim.model.draws import Draws
-from sim.model.limits import MOST_REPLICATIONS, RECURSION, SIMPY, Work, estimate
+from sim.model.limits import RECURSION, SIMPY, Work, check_replications, estimate
 from sim.model.recursion import may_apply, run_recursion
 from sim.model.run import COLUMNS, Run, job_columns
 from sim.progress import progress_bar
@@ -28,7 +29,7 @@ EVENTS_BETWEEN_CHECKS = 10_000
 
 
 def simulate(
-    scenario: Scenario | str,
+    scenario: Scenario | str | PathLike[str],
     replications: int = 10,
     engine: Engine = "auto",
     *,
@@ -41,41 +42,56 @@ def simulate(
     `sim.model.Design` of your own. A progress bar appears on long work, unless `progress` is False, or
     a function to call instead with the number of replications done.
     """
-    scenario = scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
+    scenario = Scenario.of(scenario)
     if engine not in ("auto", "simpy"):
         raise InputError(f'engine cannot be {engine!r}. Choose "auto" or "simpy".')
-    if not isinstance(replications, int | np.integer) or not 1 <= replications <= MOST_REPLICATIONS:
-        raise InputError(f"replications cannot be {replications!r}. Give from 1 to {MOST_REPLICATIONS:,}.")
+    check_replications(replications)
     if scenario.warmup and scenario.warmup >= scenario.horizon:
         raise InputError("warmup leaves nothing of the log to measure. Make it shorter.")
     work = estimate(scenario)
     needs_simpy = engine == "simpy" or design is not None or not may_apply(scenario)
-    (SIMPY if needs_simpy else RECURSION).check(work, replications)
+    is_exact = design is None and not Draws(scenario).is_random  # then one run stands for all
+    runs = 1 if is_exact else replications
+    (SIMPY if needs_simpy else RECURSION).check(work, runs)
 
-    samples, drifts, unsteady = [], [], overload(scenario)
-    with progress_bar(scenario.name, replications, progress is not False) as bar:
+    def watch(model: Model) -> None:
+        """The estimate may have fallen short, so count too."""
+        jobs = len(model.jobs) + len(model.server.earlier_attempts)
+        SIMPY.check(Work(jobs, sum(model.clients.threads.polls)), runs)
+        settled = len(model.jobs) - len(model.server.unsettled)
+        report(len(samples) + min(1.0, settled / max(work.jobs, 1.0)))
+
+    samples: list[dict[str, float]] = []
+    drifts, used, unsteady = [], "recursion", overload(scenario)
+    with progress_bar(scenario.name, runs, progress is not False) as bar:
         report = progress if callable(progress) else bar
-        for number in range(replications):
+        for number in range(runs):
             draws = Draws(scenario, number)
             occupancy = None if needs_simpy else _by_recursion(draws)
             if occupancy is None:
-                SIMPY.check(work, replications)
-                occupancy = _by_simpy(draws, design, work, lambda share, n=number: report(n + share))  # type: ignore[misc]
-                engine = "simpy"
+                SIMPY.check(work, runs)
+                occupancy, used = _by_simpy(draws, design, watch), "simpy"
             if number == 0:
                 first, since = occupancy.run, warmup(scenario, occupancy.run)
             until = max(occupancy.end, scenario.horizon) if scenario.load_varies else scenario.horizon
             samples.append(measure(occupancy, since, until))
             drifts.append(drift(occupancy.run, since))
             report(number + 1)
-            if not draws.is_random and design is None and not callable(scenario.polling.strategy):
-                samples *= replications  # nothing was drawn, so the others would be the same
-                break
+    if is_exact:
+        samples, drifts = samples * replications, drifts * replications
     if unsteady:
         blanks = {name: nan for name, metric in METRICS.items() if metric.needs_steady_state}
         samples = [sample | blanks for sample in samples]
-    used = "simpy" if engine == "simpy" else "recursion"
-    return Result(first, samples, scenario, used, since, unsteady, drifts, has_own_design=design is not None)
+    return Result(first, samples, scenario, used, since, unsteady, drifts, design is not None, is_exact)
+
+
+def expected_seconds(scenario: Scenario, engine: str | None = None) -> float:
+    """For one replication, roughly. Give the `engine` of an earlier result, which knows better."""
+    by_simpy = engine == "simpy" or not may_apply(scenario)
+    try:
+        return (SIMPY if by_simpy else RECURSION).seconds(estimate(scenario))
+    except InputError:
+        return 0.0  # it will be refused at once
 
 
 def _by_recursion(draws: Draws) -> Occupancy | None:
@@ -89,7 +105,7 @@ def _by_recursion(draws: Draws) -> Occupancy | None:
 
 
 def _by_simpy(
-    draws: Draws, design: Callable[[Server], Design] | None, work: Work, report: Callable[[float], None]
+    draws: Draws, design: Callable[[Server], Design] | None, watch: Callable[[Model], None]
 ) -> Occupancy:
     env = simpy.Environment()
     model = Model(env, draws.scenario, design, draws)
@@ -98,9 +114,7 @@ def _by_simpy(
         while True:
             for _ in range(EVENTS_BETWEEN_CHECKS):
                 step()
-            SIMPY.check_jobs(len(model.jobs))
-            SIMPY.check_steps(sum(model.clients.threads.polls))
-            report(min(1.0, (len(model.jobs) - len(model.server.unsettled)) / max(work.jobs, 1.0)))
+            watch(model)
     return Occupancy(model.record())
 
 

@@ -1,13 +1,15 @@
 """What a scenario is and what limits it, in plain words."""
 
 from collections.abc import Iterator
+from math import isnan
 
 from reference_impl.records import NO_WORKER
 from sim.analysis.intervals import Interval
 from sim.analysis.metrics import format_metric
+from sim.analysis.steady_state import outrun
 from sim.model.run import Run
 from sim.scenario import Scenario
-from sim.scenario.units import format_number, format_share, format_size, format_time
+from sim.scenario.units import counted, format_number, format_share, format_size, format_time
 
 SATURATED = 0.95
 CRASHES_NAMED = 3
@@ -15,7 +17,7 @@ CRASHES_NAMED = 3
 
 def describe(scenario: Scenario) -> str:
     if scenario.clients is not None:
-        load = f"{scenario.clients.count:,} clients"
+        load = counted(scenario.clients.count, "client")
     elif scenario.replay is not None:
         load = "A replayed log"
     else:
@@ -24,11 +26,13 @@ def describe(scenario: Scenario) -> str:
         load = "A changing load" if rate is None else f"Arrivals at {format_number(rate)}/s"
         load += " with bursts" if scenario.arrivals.bursts else ""
     pool = scenario.pool
-    queue = "an unbounded queue" if pool.queue is None else f"{pool.queue:,} waiting places ({pool.overflow})"
+    queue = "an unbounded queue"
+    if pool.queue is not None:
+        queue = f"{counted(pool.queue, 'waiting place')} ({pool.overflow})"
     width = f"{pool.size:,}" + (f" to {pool.widest:,}" if pool.widest > pool.size else "")
     design = {
         "async": f"a pool of {width} with {queue}",
-        "queue": f"a message queue with {scenario.workers} listeners",
+        "queue": f"a message queue with {counted(scenario.workers or 0, 'listener')}",
         "rogue": "a rogue thread for each",
     }[scenario.design]
     return f"{load}, jobs of {format_time(scenario.mean_service)} on average, {design}."
@@ -76,7 +80,8 @@ class Findings:
         when = f"at {times}{more}" if crashes else "not at all"
         yield (
             f"{cause} server crashes. In the first replication it does so {when}. On average a run has "
-            f"{self.shown['crashes']} crashes, which lose {self.shown['lost']} jobs."
+            f"{counted(self.mean['crashes'], 'crash', 'crashes')}, "
+            f"and loses {counted(self.mean['lost'], 'job')}."
         )
 
     def _workers(self, is_only_limit: bool) -> Iterator[str]:
@@ -84,14 +89,16 @@ class Findings:
         cores = scenario.cpu.cores if scenario else None
         if cores and mean["threads_peak"] > cores:
             yield (
-                f"Up to {shown['threads_peak']} jobs share {cores} cores. Each is then slowed down, and a "
-                f"response takes {shown['response_mean']} on average."
+                f"Up to {shown['threads_peak']} jobs share {counted(cores, 'core')}. Each is then slowed "
+                f"down, and a response takes {shown['response_mean']} on average."
             )
         if self.run.workers is None:
             yield f"Nothing bounds the threads. Up to {shown['threads_peak']} run at once."
             return
         busy = f"{shown['utilization']} busy"
         waits = f"A job waits {shown['wait_mean']} on average, and one in 20 more than {shown['wait_p95']}."
+        if isnan(mean["wait_mean"]):
+            waits = "No job that was submitted after the warm-up has started, so no wait was measured."
         if mean["utilization"] >= SATURATED:
             yield f"The pool is {'the' if is_only_limit else 'a'} limit: its workers are {busy}. {waits}"
         elif mean["waited_share"] >= 0.05:
@@ -101,6 +108,8 @@ class Findings:
             yield f"The pool is {busy}."
         else:
             yield f"The pool keeps up: it is {busy}, and {shown['waited_share']} of the jobs have to wait."
+        if scenario and (warning := outrun(scenario, mean["completed"])):
+            yield warning
         if scenario and scenario.design == "async" and (scenario.pool.max_size or 0) > scenario.pool.widest:
             yield (
                 f"The pool never grows to its max_size of {scenario.pool.max_size}. It grows only when the "

@@ -72,6 +72,14 @@ def format_metric(name: str, value: float) -> str:
     return formats.get(METRICS[name].unit, format_number)(value)
 
 
+def format_estimate(name: str, mean: float, high: float = nan, steady: bool = True) -> str:
+    """A cell of a table: the mean, and half the width of its interval where that is above 0.1%."""
+    if not steady and METRICS[name].needs_steady_state:
+        return "no steady state"
+    margin = f" ±{format_metric(name, float(f'{high - mean:.2g}'))}" if high - mean > mean / 1000 else ""
+    return format_metric(name, mean) + margin
+
+
 def measure(occupancy: Occupancy, since: float, until: float) -> dict[str, float]:
     """Counts and peaks cover the whole run. The rest covers this time, or the jobs submitted from `since`."""
     jobs = occupancy.run.jobs

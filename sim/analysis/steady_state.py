@@ -1,14 +1,15 @@
 """Whether a scenario settles down at all, and how long that takes."""
 
-from math import inf
+from math import inf, pi, sqrt
 
 import numpy as np
 
 from sim.model.run import Run, Tariff
-from sim.scenario import Scenario
-from sim.scenario.units import format_number
+from sim.scenario import Distribution, Scenario
+from sim.scenario.units import format_number, format_time
 
 BATCHES = 200
+SETTLED, AMPLE = 20, 50  # settling times: the least that a run should last, and what to ask for
 
 
 def offered_rate(scenario: Scenario) -> float | None:
@@ -26,29 +27,18 @@ def overload(scenario: Scenario) -> str | None:
     """Why the backlog grows without end, or None if it does not."""
     if not (rate := offered_rate(scenario)):
         return None
-    pool, tariff, is_open = scenario.pool, Tariff.of(scenario), scenario.clients is None
+    tariff, cores = Tariff.of(scenario), scenario.cpu.cores or inf
     workers = float(scenario.workers or inf)
-    has_limit = False
-    if scenario.design == "async":
-        has_limit = scenario.job.patience is not None
-        if pool.queue is not None:
-            times_out = pool.overflow == "block" and pool.block_timeout is not None and not tariff.threads
-            holds_callers = pool.overflow in ("block", "caller-runs") and not is_open
-            has_limit |= pool.overflow == "reject" or times_out or holds_callers
-            workers += (tariff.threads or inf) if pool.overflow == "caller-runs" else 0
-    cores = scenario.cpu.cores or inf
-    deliveries = scenario.queue.max_deliveries if scenario.design == "queue" else 1
-    attempts = sum(scenario.job.failure_rate**k for k in range(deliveries * (scenario.retry.times + 1)))
+    if scenario.design == "async" and scenario.pool.when_full == "caller-runs":
+        workers += tariff.threads or inf
     needs = {}
-    if not has_limit:
-        needs["cores" if cores < workers else "workers"] = (
-            scenario.mean_service * attempts,
-            min(workers, cores),
-        )
-    if is_open and tariff.threads:
-        hold = scenario.mean_service if scenario.polling.strategy == "blocking" else 0.0
+    if not _backlog_is_bounded(scenario, rate):
+        work = scenario.mean_service * scenario.mean_attempts
+        needs["cores" if cores < workers else "workers"] = work, min(workers, cores)
+    if scenario.arrivals is not None and tariff.threads:
+        # One poll a job is all that counts, and no holding: a get that waits for long finds its job done.
         asks = scenario.polling.strategy not in ("push", "none")
-        needs["request threads"] = tariff.submit_cost + asks * (tariff.poll_cost + hold), tariff.threads
+        needs["request threads"] = tariff.submit_cost + asks * tariff.poll_cost, tariff.threads
     for name, (seconds, there) in needs.items():
         if rate * seconds >= there * (1 - 1e-12):
             return (
@@ -58,14 +48,73 @@ def overload(scenario: Scenario) -> str | None:
     return None
 
 
+def _backlog_is_bounded(scenario: Scenario, rate: float) -> bool:
+    """Whether surplus jobs are turned away, or their clients held back."""
+    pool, tariff = scenario.pool, Tariff.of(scenario)
+    if scenario.design != "async":
+        return False
+    if scenario.job.patience is not None or pool.when_full == "reject":
+        return True
+    if scenario.clients is not None:
+        return pool.when_full in ("block", "caller-runs")
+    if pool.when_full == "block" and pool.block_timeout is not None:  # if all that wait for it have a thread
+        submits = rate * (1 + scenario.retry.times)
+        return submits * (pool.block_timeout + tariff.submit_cost) < (tariff.threads or inf)
+    return False
+
+
+def outrun(scenario: Scenario, completed: float) -> str | None:
+    """A changing load has no steady state to miss, but it too may be more than the pool can do."""
+    if not (scenario.load_varies and scenario.horizon and scenario.workers):
+        return None
+    if (busy := completed * scenario.mean_service / scenario.horizon) <= scenario.workers:
+        return None
+    return (
+        f"This load keeps {format_number(busy)} workers busy while it lasts. The pool catches up only "
+        f"because it ends after {format_time(scenario.horizon)}."
+    )
+
+
+def results_pile_up(scenario: Scenario) -> bool:
+    """Whether memory grows with every job, since no result is ever claimed or dropped."""
+    stay = scenario.polling.strategy == "none" and scenario.memory.result_expiry is None
+    return stay and scenario.design != "queue" and scenario.job.result.moments()[0] > 0
+
+
+def settling_time(scenario: Scenario) -> float:
+    """About how long the system takes to forget that it began empty. 0 where that is not the question.
+
+    The workers need one service time. A queue that is filled at the rate a and drained at the rate d
+    forgets at the rate (sqrt(a) - sqrt(d))**2, which vanishes as the pool nears its limit. It forgets
+    sooner if it has few places or its jobs give up, and later if their service times vary much.
+    """
+    service, pool = scenario.service, scenario.pool
+    if not (scenario.should_settle and isinstance(service, Distribution)) or overload(scenario):
+        return 0.0
+    mean, variance = service.moments()
+    servers = min(scenario.workers or inf, scenario.cpu.cores or inf)
+    if not (mean and (rate := offered_rate(scenario)) and servers < inf):
+        return mean
+    drain = servers / (mean * scenario.mean_attempts)
+    forgets = (sqrt(rate) - sqrt(drain)) ** 2
+    if scenario.design == "async":
+        if pool.queue is not None and pool.overflow != "spill" and _backlog_is_bounded(scenario, rate):
+            forgets += sqrt(rate * drain) * (pi / (pool.queue + 1)) ** 2
+        if scenario.job.patience is not None:
+            forgets += 1 / (scenario.job.patience.moments()[0] or mean)
+    spread = (1 + min(variance / mean**2, 100)) / 2  # a Pareto's variance may be endless
+    return max(mean, spread / forgets) if forgets else mean
+
+
 def warmup(scenario: Scenario, run: Run) -> float:
     """The time to leave out at the start, while the system fills up from empty."""
     if scenario.warmup is not None:
         return scenario.warmup
-    if scenario.load_varies or scenario.crashes.at or overload(scenario):
+    if not scenario.should_settle or overload(scenario):
         return 0.0
     at_least = max(run.horizon / 10, 5 * scenario.mean_service)
-    return min(max(at_least, _end_of_transient(run)), run.horizon / 2)
+    since = min(max(at_least, _end_of_transient(run)), run.horizon / 2)
+    return since if any(run.jobs["submitted"][-1:] >= since) else 0.0  # or no job would be left
 
 
 def _end_of_transient(run: Run) -> float:

@@ -72,7 +72,7 @@ def show(report: Any, as_json: bool) -> None:
     else:
         from rich.console import Console
 
-        Console().print(report)
+        Console().print(report, crop=False)
 
 
 def print_json(data: Any) -> None:

@@ -25,6 +25,7 @@ class Clients:
         self.tariff = tariff = Tariff.of(scenario)
         self.threads = (HeldRequestThreads if tariff.threads_are_held else RequestThreads)(self.env, tariff)
         self.computed_polls: list[tuple[float, float]] = []  # from when until when
+        self._last_submit = (-inf, 0)  # when, and by which client
         if not scenario.polling.asks_again:
             self.wait = self._get if self.strategy == "blocking" else self._be_told
         elif tariff.polls_are_computed:
@@ -53,6 +54,7 @@ class Clients:
             self.server.start_over(job)
 
     def _submit(self, job: Job) -> Steps:
+        self._last_submit = (self.env.now, job.client)
         turn = yield from self.threads.enter(self.tariff.submit_cost, self.threads.submits)
         if (may_go_on := self.server.submit(job)) is not None:
             yield may_go_on
@@ -110,6 +112,8 @@ class Clients:
 
     def _poll_blindly(self, job: Job) -> Steps:
         """If the gap does not depend on the answer, a poll needs one event: its reply can be computed."""
+        if not job.service:  # it may start and end just after a reply, in the same instant
+            return (yield from self._poll(job))
         env, rank, first = self.env, SEND + job.client, job.polls
         book, cost, counts = self.threads.book, self.tariff.poll_cost, self.threads.polls
         reply, gap, gap_varies = env.now, self._gap(job, 0), self.strategy != "fixed"
@@ -136,7 +140,11 @@ class Clients:
         """Polls at a fixed interval that cost nothing need no events at all."""
         since, interval = self.env.now, self.plan.gaps[0]
         yield job.done
-        polls = polling.free_polls(since, interval, job.finished) - (job.outcome == "cancelled")
+        polls = polling.free_polls(since, interval, job.finished)
+        if job.outcome == "cancelled":
+            polls -= 1
+        elif (since + polls * interval, job.client) < self._last_submit:
+            polls += 1  # a job of no length has ended in the instant of that poll, but after it
         job.polls += polls
         self.computed_polls.append((since, since + polls * interval))
         if job.outcome != "cancelled":

@@ -61,7 +61,9 @@ class Stream:
 class Draws:
     def __init__(self, scenario: Scenario, replication: int = 0) -> None:
         self.scenario, self.replication = scenario, replication
-        self.is_random = False  # if it stays so, every replication is the same
+        is_poisson = scenario.arrivals is not None and any(step.rate for step in scenario.arrivals.rate)
+        # If it stays False, every replication is the same. A strategy of one's own may do anything.
+        self.is_random = is_poisson or callable(scenario.polling.strategy)
         job, replay = scenario.job, scenario.replay
         payload = job.payload if replay is None or replay.payload is None else replay.payload
         self.service = self._stream("service", scenario.service)

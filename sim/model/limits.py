@@ -1,6 +1,7 @@
 """How much work a scenario is, roughly, so that a run that would not end is refused before it starts."""
 
 from math import inf
+from numbers import Integral
 from typing import NamedTuple
 
 from sim.errors import InputError
@@ -15,6 +16,7 @@ INFORMED_POLLS = 15  # a job, about
 class Work(NamedTuple):
     jobs: float
     polls: float  # only those that an engine has to send
+    repeats: float = 0.0  # further attempts, each of which costs SimPy as much as a job
 
 
 class Limit(NamedTuple):
@@ -25,25 +27,26 @@ class Limit(NamedTuple):
     poll_seconds: float
 
     def seconds(self, work: Work) -> float:
-        return 0.001 + self.job_seconds * work.jobs + self.poll_seconds * work.polls
+        return 0.001 + self.job_seconds * (work.jobs + work.repeats) + self.poll_seconds * work.polls
 
     def check_jobs(self, jobs: float) -> None:
         if jobs > self.jobs:
             raise InputError(
-                f"One replication would have {_about(jobs)} jobs, and the limit is {self.jobs:,} with "
-                f"{self.engine}. Shorten duration, or lower the load."
+                f"One replication would have {_about(jobs, self.jobs)} jobs and retries, and the limit is "
+                f"{self.jobs:,} with {self.engine}. Shorten duration, or lower the load."
             )
 
     def check_steps(self, steps: float) -> None:
         if steps > self.steps:
             raise InputError(
-                f"This run would have {_about(steps)} jobs and polls, and the limit is {self.steps:,} with "
-                f"{self.engine}. Shorten duration, raise polling.interval, or ask for fewer replications."
+                f"This run would have {_about(steps, self.steps)} jobs and polls, and the limit is "
+                f"{self.steps:,} with {self.engine}. Shorten duration, raise polling.interval, or ask for "
+                "fewer replications."
             )
 
     def check(self, work: Work, replications: int) -> None:
-        self.check_jobs(work.jobs)
-        self.check_steps((work.jobs + work.polls) * replications)
+        self.check_jobs(work.jobs + work.repeats)
+        self.check_steps(sum(work) * replications)
 
 
 RECURSION = Limit(
@@ -52,8 +55,16 @@ RECURSION = Limit(
 SIMPY = Limit("SimPy", jobs=3_000_000, steps=200_000_000, job_seconds=3e-5, poll_seconds=1.5e-6)
 
 
-def _about(count: float) -> str:
-    return "too many" if count == inf else f"about {float(f'{count:.2g}'):,.0f}"
+def _about(count: float, limit: int) -> str:
+    if count == inf:
+        return "too many"
+    rounded = float(f"{count:.2g}")
+    return f"about {rounded if rounded > limit else count:,.0f}"
+
+
+def check_replications(replications: object) -> None:
+    if not isinstance(replications, Integral) or not 1 <= int(replications) <= MOST_REPLICATIONS:
+        raise InputError(f"replications cannot be {replications!r}. Give from 1 to {MOST_REPLICATIONS:,}.")
 
 
 def jobs_that_fit(scenario: Scenario) -> float:
@@ -68,7 +79,7 @@ def estimate(scenario: Scenario) -> Work:
     tariff, service, horizon = Tariff.of(scenario), scenario.mean_service, scenario.horizon
     drain_rate = _per(min(scenario.workers or inf, scenario.cpu.cores or inf), service)
     pool = scenario.pool
-    sheds_load = scenario.design == "async" and pool.queue is not None and pool.overflow == "reject"
+    sheds_load = scenario.design == "async" and pool.when_full == "reject"
     room = pool.widest + (pool.queue or 0) if sheds_load else inf
 
     if scenario.clients is not None:
@@ -87,14 +98,20 @@ def estimate(scenario: Scenario) -> Work:
             min(jobs, room + drain_rate * horizon) * service + backlog * (overload + backlog / drain_rate) / 2
         )
 
-    polling = scenario.polling
+    polling, retry = scenario.polling, scenario.retry
     if not polling.asks_again or tariff.polls_are_computed:
-        return Work(jobs, 0.0)
-    if polling.strategy == "informed" or callable(polling.strategy):
-        return Work(jobs, min(INFORMED_POLLS * jobs, jobs + waiting / polling.interval))
-    gap = max(polling.interval, polling.max_interval) if polling.strategy == "backoff" else polling.interval
-    most = _per(tariff.threads or inf, tariff.poll_cost) * (horizon + backlog / drain_rate + service)
-    return Work(jobs, jobs + min(waiting / (gap + tariff.poll_cost), most))
+        polls = 0.0
+    elif polling.strategy == "informed" or callable(polling.strategy):
+        polls = min(INFORMED_POLLS * jobs, jobs + waiting / polling.interval)
+    else:
+        gap = max(polling.interval, polling.max_interval if polling.strategy == "backoff" else 0.0)
+        most = _per(tariff.threads or inf, tariff.poll_cost) * (horizon + backlog / drain_rate + service)
+        polls = jobs + min(waiting / (gap + tariff.poll_cost), most)
+
+    last_try = horizon + retry.times * retry.delay
+    served = min(jobs, room + drain_rate * last_try) if last_try else jobs  # the others use up their retries
+    attempts = scenario.mean_attempts if scenario.arrivals else 1  # those of a client delay its next job
+    return Work(jobs, polls, (jobs - served) * retry.times + served * (attempts - 1))
 
 
 def _per(count: float, seconds: float) -> float:

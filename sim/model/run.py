@@ -68,8 +68,7 @@ class Tariff(NamedTuple):
         threads, cost = (scenario.requests.threads, scenario.requests.cost) if scenario.requests else (0, 0.0)
         send = scenario.queue.send_cost if scenario.design == "queue" else 0.0
         pool, strategy = scenario.pool, scenario.polling.strategy
-        can_overflow = scenario.design == "async" and pool.queue is not None
-        submit_holds = can_overflow and pool.overflow in ("block", "caller-runs")
+        submit_holds = scenario.design == "async" and pool.when_full in ("block", "caller-runs")
         held = threads > 0 and (submit_holds or strategy == "blocking")
         computed = strategy == "fixed" and not (threads and (cost or send or held))
         width = (scenario.horizon or scenario.mean_service or 1.0) / BINS

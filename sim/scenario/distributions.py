@@ -137,6 +137,8 @@ DISTRIBUTIONS: dict[str, type[Distribution]] = {
 def _distribution(parse: Callable[[object], float], value: Any) -> Distribution:
     if isinstance(value, Distribution):
         return value
+    if callable(value) or hasattr(value, "rvs"):
+        raise ValueError("give an instance of a subclass of sim.Distribution, which defines `sample`.")
     if not isinstance(value, dict):
         return Constant(value=parse(value))
     table = {plain_key(key): item for key, item in value.items()}

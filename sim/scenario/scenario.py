@@ -1,6 +1,7 @@
 """A scenario: what the user wrote, checked, and what follows from it."""
 
 import json
+import math
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -23,6 +24,8 @@ from sim.scenario.units import PositiveSeconds, Seconds, format_time
 BUNDLED = Path(__file__).with_name("bundled")
 FORMAT = 1
 LARGEST_FILE = 2_000_000
+HOUR = 3600.0
+SERVICES_A_RUN = 50  # without a duration, a constant load lasts at least this many mean service times
 
 Design = Literal["async", "queue", "rogue"]
 Automatic = BeforeValidator(lambda value: None if plain(value) == "auto" else value)
@@ -33,7 +36,7 @@ class Scenario(Table):
 
     format: Annotated[Count, Field(ge=1)] = FORMAT
     title: str = ""
-    duration: PositiveSeconds = 3600.0
+    duration: PositiveSeconds = HOUR
     warmup: Annotated[Seconds | None, Automatic] = None
     seed: Annotated[Count, Field(ge=0)] = 1
     design: Annotated[Design, Choice] = "async"
@@ -66,6 +69,15 @@ class Scenario(Table):
         return cls._build(written, changes or {}, path.stem)
 
     @classmethod
+    def of(cls, given: Self | str | PathLike[str]) -> Self:
+        """The scenario itself, or the one that a path or a bundled name stands for."""
+        if isinstance(given, str | PathLike):
+            return cls.load(given)
+        if not isinstance(given, cls):
+            raise InputError(f"{given!r:.60} is no scenario. Give a name, a path or Scenario.from_dict(...).")
+        return given
+
+    @classmethod
     def from_dict(cls, tables: Mapping[str, Any], name: str = "scenario") -> Self:
         """Build from nested tables, or from dotted keys such as "pool.size"."""
         return cls._build({}, tables, name)
@@ -86,6 +98,9 @@ class Scenario(Table):
             scenario = cls.model_validate(written)
         except ValidationError as error:
             raise InputError(explain(error, cls)) from None
+        if "duration" not in written and scenario.should_settle:
+            hours = max(1, math.ceil(SERVICES_A_RUN * scenario.mean_service / HOUR))
+            scenario = scenario.model_copy(update={"duration": hours * HOUR})
         scenario._written, scenario._name = written, name
         return scenario
 
@@ -133,6 +148,14 @@ class Scenario(Table):
     def replay(self) -> Replay | None:
         return self.arrivals.log.read() if self.arrivals and self.arrivals.log else None
 
+    def spare_the_log(self, output: Path) -> None:
+        """Refuse to write over the file that the jobs come from."""
+        log = self.arrivals and self.arrivals.log
+        if log and output.exists() and log.path.exists() and output.samefile(log.path):
+            raise InputError(
+                f"{output} is the scenario's log, which this would replace. Choose another name."
+            )
+
     @property
     def horizon(self) -> float:
         """When the load ends: after `duration`, or with the log unless a duration cuts that short."""
@@ -156,6 +179,13 @@ class Scenario(Table):
         return service.moments()[0] if isinstance(service, Distribution) else float(np.mean(service))
 
     @property
+    def mean_attempts(self) -> float:
+        """How often a job runs, given that a failed one is delivered or submitted again."""
+        deliveries = self.queue.max_deliveries if self.design == "queue" else 1
+        most, failures = deliveries * (self.retry.times + 1), self.job.failure_rate
+        return most if failures == 1 else (1 - failures**most) / (1 - failures)
+
+    @property
     def workers(self) -> int | None:
         """How many workers or listeners can run side by side. Nothing bounds rogue threads."""
         if self.design == "queue":
@@ -164,9 +194,7 @@ class Scenario(Table):
 
     @property
     def cores_can_run_short(self) -> bool:
-        callers_run = (
-            self.design == "async" and self.pool.queue is not None and self.pool.overflow == "caller-runs"
-        )
+        callers_run = self.design == "async" and self.pool.when_full == "caller-runs"
         cores = self.cpu.cores
         return cores is not None and (self.workers is None or callers_run or cores < self.workers)
 
@@ -176,6 +204,11 @@ class Scenario(Table):
         return self.arrivals is not None and (
             self.arrivals.constant_rate is None or bool(self.arrivals.bursts)
         )
+
+    @property
+    def should_settle(self) -> bool:
+        """Whether the long run is what counts. With `warmup = 0`, the empty start is part of the question."""
+        return not (self.load_varies or self.crashes.at or self.warmup == 0)
 
     def __repr__(self) -> str:
         tables = (f"  {key} = {value!r}\n" for key, value in self.to_dict().items())

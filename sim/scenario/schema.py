@@ -14,11 +14,12 @@ from sim.scenario.table import Choice, Count, Table, plain, plain_key
 from sim.scenario.units import Bytes, PositiveSeconds, Rate, Seconds, Share, parse_rate
 
 MOST_THREADS = 1_000_000
+NO_LIMIT = ("unbounded", "unlimited", "never")
 Threads = Annotated[Count, Field(ge=1, le=MOST_THREADS)]
 
 
 def _no_limit(value: Any) -> Any:
-    return None if plain(value) in ("unbounded", "unlimited", "never") else value
+    return None if plain(value) in NO_LIMIT else value
 
 
 def _as_list(value: Any) -> Any:
@@ -125,6 +126,11 @@ class Pool(Table):
         keys = self.model_dump(exclude={"spill_delay", "server"})
         keys["max_size"] = max(self.size, self.max_size or 0)
         return PoolSettings(**keys)
+
+    @property
+    def when_full(self) -> Overflow | None:
+        """What becomes of a job that finds no place. None if the queue is unbounded."""
+        return None if self.queue is None else self.overflow
 
     @property
     def widest(self) -> int:

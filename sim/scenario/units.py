@@ -110,6 +110,12 @@ def format_number(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
 
 
+def counted(count: float, noun: str, plural: str = "") -> str:
+    """Such as "1 job" and "1.5 jobs"."""
+    number = format_number(count)
+    return f"{number} {noun if number == '1' else plural or noun + 's'}"
+
+
 def time_unit(seconds: float) -> tuple[str, float]:
     """The unit in which this time reads best, and its length in seconds."""
     for name, length, start in (("d", 86400, 3 * 86400), ("h", 3600, 3 * 3600), ("min", 60, 600)):

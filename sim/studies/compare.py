@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from sim.analysis.metrics import METRICS, format_metric
+from sim.analysis.metrics import METRICS, format_estimate, format_metric
 from sim.report import Report, Reported
 from sim.result import Result
 from sim.scenario import Scenario
+from sim.scenario.units import counted
 from sim.simulation import Engine, simulate
 
 if TYPE_CHECKING:
@@ -24,9 +26,11 @@ COMPARED = [
 _ONLY_IF_ANY = ("crashes", "failed", "cancelled", "retried")
 
 
-def compare(scenario: Scenario | str, replications: int = 10, engine: Engine = "auto") -> "Comparison":
+def compare(
+    scenario: Scenario | str | PathLike[str], replications: int = 10, engine: Engine = "auto"
+) -> "Comparison":
     """Simulate a scenario once for each design. Job number k is the same job in all three."""
-    scenario = scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
+    scenario = Scenario.of(scenario)
     results = {name: simulate(scenario.replace({"design": name}), replications, engine) for name in DESIGNS}
     return Comparison(scenario, results)
 
@@ -41,9 +45,8 @@ class Comparison(Reported):
         """The means, a row a metric and a column a design. `results[design].metrics` has the intervals."""
         import pandas as pd
 
-        return pd.DataFrame({name: result.metrics["mean"] for name, result in self.results.items()}).loc[
-            COMPARED
-        ]
+        means = {name: result.metrics["mean"] for name, result in self.results.items()}
+        return pd.DataFrame(means).loc[COMPARED]
 
     def _means(self, metric: str) -> dict[str, float]:
         return {name: result.estimates[metric].mean for name, result in self.results.items()}
@@ -56,16 +59,17 @@ class Comparison(Reported):
         def each(metric: str) -> str:
             return ", ".join(f"{name} {format_metric(metric, v)}" for name, v in self._means(metric).items())
 
-        lost = self._means("lost")
-        if any(lost.values()):
-            spared = " and ".join(name for name in DESIGNS if not lost[name])
-            yield f"A crash loses no job of the {spared} design. Jobs lost: {each('lost')}."
+        crashed = [name for name, crashes in self._means("crashes").items() if crashes]
+        if "queue" in crashed and any(self._means("lost").values()):
+            yield f"A crash loses no job of the queue design. Jobs lost: {each('lost')}."
+        elif crashed and "queue" not in crashed:
+            yield f"The heap fills up and crashes with {' and '.join(crashed)}. Jobs lost: {each('lost')}."
         threads = self._means("threads_peak")
         if threads["rogue"] > threads["async"]:
             many, few = (format_metric("threads_peak", threads[name]) for name in ("rogue", "async"))
             yield f"Rogue threads run up to {many} jobs at once, and the pool {few}. Nothing bounds them."
         else:
-            yield "The load is so light that the pool never holds a job back. The designs hardly differ."
+            yield "No more jobs run at once on rogue threads than in the pool."
         if any(self._means("memory_peak").values()):
             yield f"A message waits on disk, and the others in memory. Peak memory: {each('memory_peak')}."
         if self._means("repeated")["queue"]:
@@ -89,10 +93,7 @@ class Comparison(Reported):
     def report(self) -> Report:
         def cell(result: Result, metric: str) -> str:
             mean, _, high = result.estimates[metric]
-            margin = (
-                f" ±{format_metric(metric, float(f'{high - mean:.2g}'))}" if high - mean > mean / 1000 else ""
-            )
-            return format_metric(metric, mean) + margin
+            return format_estimate(metric, mean, high, result.steady)
 
         rows = [
             [METRICS[metric].label, *(cell(result, metric) for result in self.results.values())]
@@ -100,8 +101,10 @@ class Comparison(Reported):
             if metric not in _ONLY_IF_ANY or any(self._means(metric).values())
         ]
         notes = dict.fromkeys(note for result in self.results.values() for note in result.notes)
+        first = self.results["async"]
+        basis = f"Means of {counted(len(first.measured), 'replication')} with 95% intervals."
         method = (
-            f"Means of {len(self.results['async'].measured)} replications with 95% intervals. Response times "
-            "are those of the jobs that ran to their end, so losing the slow ones flatters a design."
+            f"{'Nothing here is random.' if first.is_exact else basis} Response times are those of the jobs "
+            "that ran to their end, so losing the slow ones flatters a design."
         )
         return Report(self.scenario.heading, "", self.findings, ["", *DESIGNS], rows, [*notes, method])

@@ -107,7 +107,9 @@ def test_polling_200_is_the_same_on_both_engines():
 
 def test_the_recursion_draws_again_if_there_are_more_jobs_than_expected():
     rare = {"dist": "empirical", "values": [1, 1e9], "weights": [1e6, 1]}  # a mean of 1,000 s
-    scenario = sim.Scenario.from_dict({"clients.count": 2, "job.service": rare, "pool.size": 2})
+    scenario = sim.Scenario.from_dict(
+        {"duration": "1h", "clients.count": 2, "job.service": rare, "pool.size": 2}
+    )
     assert len(sim.simulate(scenario, 1).jobs) == 7200
 
 

@@ -46,6 +46,8 @@ def test_a_file_that_cannot_be_written_is_refused_before_the_work(beanlab):
         ("pool-size", {"pool.server": "glassfish"}, "never grows to its max_size of 32"),
         ("overflow", {}, "of the jobs are rejected"),
         ("overflow", {"pool.overflow": "caller-runs"}, "run by their callers"),
+        ("burst-and-crash", {}, "a run has 1 crash, and loses"),
+        ("bursty-day", {"pool.size": 1}, "only because it ends"),
         ("filling-heap", {}, "The heap of 384 MB fills up"),
         ("pool-size", {"arrivals.rate": "1/week", "duration": "1s"}, "No job was submitted"),
     ],
@@ -54,6 +56,51 @@ def test_the_report_says_what_limits_the_system(name, change, says):
     result = sim.simulate(sim.Scenario.load(name, change), 2)
     assert says in " ".join(result.findings)
     assert result.plot().get_suptitle() and result.timeline().get_suptitle()
+
+
+def test_the_job_table_never_replaces_the_log(beanlab, tmp_path):
+    (log := tmp_path / "jobs.csv").write_text("t\n1\n2\n", encoding="utf-8")
+    load = 'arrivals={log={path="jobs.csv",arrival="t"}}'
+    run = beanlab("run", "overflow", "--set", load, "--jobs", "jobs.csv")
+    assert run.status == 2 and log.read_text(encoding="utf-8") == "t\n1\n2\n"
+
+
+def test_a_narrow_terminal_cuts_no_figure(beanlab, monkeypatch):
+    def figures(columns):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        vary = ["--vary", "pool.size=8,12", "--vary", "pool.queue=0,unbounded"]
+        out = beanlab("sweep", "overflow", *vary, "--metric", "wait_mean,wait_p95,memory_peak,throughput").out
+        return [line.split() for line in out.splitlines() if line.split()[:1] in (["8"], ["12"])]
+
+    assert len(figures(200)) == 4 and figures(40) == figures(200)
+
+
+def test_a_run_without_chance_claims_no_replications():
+    assert "One run of 24 h" in str(sim.simulate("bursty-day"))
+
+
+def test_compare_tells_a_design_that_survives_a_crash_from_one_that_has_none():
+    scenario = sim.Scenario.load("polling-200", {"memory.heap": "512MB", "polling": None, "duration": "2min"})
+    assert sim.compare(scenario, 1).findings[0].startswith("The heap fills up and crashes with rogue.")
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        ({"arrivals.rate": "10/s", "retry.times": 1000}, "jobs and retries, and the limit is 20,000,000"),
+        ({"arrivals.rate": 2778}, "about 20,001,600 jobs"),
+    ],
+)
+def test_work_past_the_limit_is_refused_at_once(change, says):
+    with pytest.raises(sim.InputError, match=says):
+        sim.simulate(sim.Scenario.load("overflow", change))
+
+
+def test_what_is_no_distribution_or_no_scenario_is_told_the_way():
+    with pytest.raises(sim.InputError, match=r"subclass of sim\.Distribution"):
+        sim.Scenario.load("overflow", {"job.service": lambda: 1.0})
+    with pytest.raises(sim.InputError, match="from_dict"):
+        sim.simulate({"pool.size": 1})
 
 
 def test_a_title_stays_text():

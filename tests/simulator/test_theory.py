@@ -123,13 +123,43 @@ def test_the_warmup_covers_a_long_transient():
         ({"pool.size": 8, "pool.queue": 5, "pool.overflow": "spill"}, "workers"),
         ({"design": "rogue", "cpu.cores": 4}, "cores"),
         ({"design": "queue", "job.failure_rate": "20%"}, "workers"),
-        ({"requests": {"threads": 4, "cost": "5ms"}, "polling.strategy": "blocking"}, "request threads"),
+        ({"requests": {"threads": 4, "cost": "1.5s"}, "polling.strategy": "blocking"}, "request threads"),
+        ({"pool": {"server": "tomee"}, "requests": {"threads": 8, "cost": "1ms"}}, "workers"),
     ],
 )
 def test_an_overloaded_system_is_given_no_mean(change, cause):
     result = sim.simulate(sim.Scenario.load("pool-size", change | {"duration": "5min"}), 2)
     assert cause in result.overload and "no steady state" in result.findings[0]
     assert result.metrics.loc[["wait_mean", "wait_p95", "queue_mean"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"requests": {"threads": 4, "cost": "5ms"}, "polling.strategy": "blocking"},
+        {"pool": {"server": "tomee"}, "requests": {"threads": 200, "cost": "1ms"}},
+    ],
+)
+def test_held_request_threads_are_no_overload_where_the_waits_level_off(change):
+    scenario = sim.Scenario.load("pool-size", change)
+    short, long = (sim.simulate(scenario.replace({"duration": time}), 1) for time in ("20min", "1h"))
+    assert long.steady
+    assert long.estimates["wait_mean"].mean == pytest.approx(short.estimates["wait_mean"].mean, rel=0.15)
+
+
+def test_without_a_duration_long_jobs_get_a_run_long_enough_for_them():
+    keys = {"arrivals.rate": "1/min", "job.service": exponential(1200), "pool.size": 26}
+    result = sim.simulate(sim.Scenario.from_dict(keys), 40)
+    _, low, high = result.estimates["utilization"]
+    assert result.scenario.duration == 17 * 3600 and low < 20 / 26 < high and result.notes == []
+    assert "too short to settle" in sim.simulate(result.scenario.replace({"duration": "1h"}), 1).notes[0]
+    assert sim.Scenario.from_dict(keys | {"warmup": 0}).duration == 3600
+
+
+def test_the_warm_up_leaves_some_jobs_to_measure():
+    keys = {"duration": "1h", "clients.count": 4, "job.service": "2h", "pool.size": 2}
+    assert sim.simulate(sim.Scenario.from_dict(keys)).estimates["wait_mean"].mean == 3600
+    assert "no wait was measured" in sim.simulate(sim.Scenario.from_dict(keys | {"warmup": 1})).findings[0]
 
 
 def test_a_run_too_short_to_settle_says_so():

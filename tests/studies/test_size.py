@@ -88,6 +88,30 @@ def test_the_pool_is_that_of_erlang_c(name, limit):
     assert [(trial.pool, trial.verdict) for trial in sizing.others] == [(exact - 1, Verdict.FAILS)]
 
 
+@pytest.mark.parametrize(
+    ("rate", "service", "limit"), [(1 / 60, 1200, 300), (1 / 60, 1200, 1200), (0.1, 120, 120)]
+)
+def test_an_hour_of_long_jobs_does_not_flatter_a_small_pool(rate, service, limit):
+    scenario = POISSON.replace({"duration": "1h", "arrivals.rate": rate, "job.service.mean": service})
+    pools = count(round(rate * service) + 1)
+    exact = next(pool for pool in pools if erlang_c(rate, service, pool)["wait_p95"] <= limit)
+    sizing = sim.size(scenario, f"wait_p95<={limit}")
+    assert sizing.recommended == {"pool.size": exact} and "made longer" in " ".join(sizing.notes)
+    assert sim.size(scenario.replace({"warmup": 0}), f"wait_p95<={limit}").recommended["pool.size"] < exact
+
+
+def test_a_limit_on_a_total_keeps_the_duration():
+    scenario = POISSON.replace({"duration": "1min", "pool.queue": 0})
+    assert sim.size(scenario, "rejected<=5").result.scenario.duration == 60
+
+
+def test_no_heap_is_given_for_results_that_nobody_claims():
+    scenario = POISSON.replace({"polling.strategy": "none", "job.result": "1MB"})
+    assert "grows without end" in sim.simulate(scenario, 1).notes[0]
+    with pytest.raises(InputError, match="result_expiry"):
+        sim.size(scenario, "wait_p95<=1s", heap=True)
+
+
 def test_the_pool_and_its_headroom_are_those_of_erlang_b():
     sizing = sim.size(POISSON.replace({"pool.queue": 0}), "rejected_share<=1.2%")
     pool = next(pool for pool in count(1) if erlang_b(1, 5, pool)["rejected_share"] <= 0.012)

@@ -133,8 +133,22 @@ def cells(monkeypatch):
 
     seen = Cells()
     monkeypatch.setattr(local, "run_cell", watched)
+    monkeypatch.setattr(local, "monotonic", lambda: 0.0)  # so that a busy machine moves no cell elsewhere
     monkeypatch.setattr("sim.studies.sweep.journal._in_memory", {})
     return seen
+
+
+def test_cells_that_prove_slow_move_the_rest_to_other_processes(cells, monkeypatch):
+    def elsewhere(left, workers):
+        moved.extend(cell.scenario.pool.size for cell in left.values())
+        yield from ((number, {"error": "moved"}) for number in left)
+
+    moved = []
+    monkeypatch.setattr(local, "monotonic", lambda: 10.0 * len(cells))
+    monkeypatch.setattr(local, "_surviving_deaths", elsewhere)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    sim.sweep(SMALL, POOLS, 2)
+    assert (cells, moved) == ([8, 10], [12, 14])
 
 
 def interrupt(cells, scenario, out):

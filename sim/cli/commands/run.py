@@ -34,6 +34,8 @@ def run(
     check_output(plot, *FIGURE_SUFFIXES)
     check_output(timeline, *FIGURE_SUFFIXES)
     loaded = load_scenario(scenario, settings)
+    if jobs:
+        loaded.spare_the_log(jobs)
     from sim.simulation import simulate
 
     result = simulate(loaded, replications, engine)

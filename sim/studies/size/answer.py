@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sim.analysis.metrics import format_metric
+from sim.analysis.steady_state import outrun
 from sim.report import Report, Reported
 from sim.result import Result
 from sim.scenario import Scenario
-from sim.scenario.units import format_number, format_share, format_size, format_time
+from sim.scenario.units import format_share, format_size, format_time
 from sim.simulation import simulate
 from sim.studies.size.requirements import Check, Requirement, Verdict
 from sim.studies.size.trials import Changes, Judge, Trial
@@ -78,9 +79,7 @@ class Sizing(Reported):
     def neighbours(self) -> list[Trial]:
         """The best pool and some on either side of it, with the same queue."""
         best = self.best
-        checks = (
-            best.checks[:-1] if "memory.heap" in best.changes else best.checks
-        )  # that fits this pool alone
+        checks = best.checks[:-1] if "memory.heap" in best.changes else best.checks  # it fits one pool only
         requirements = [check.requirement for check in checks]
         stride = max(1, best.pool // 20)
         pools = {best.pool + step * stride for step in range(-3, 4)} | {trial.pool for trial in self.others}
@@ -136,7 +135,7 @@ class Sizing(Reported):
 
     def _warnings(self) -> Iterator[str]:
         """Ways to meet a requirement that nobody wants."""
-        best, scenario = self.best, self.judge.scenario
+        best = self.best
         limited = {requirement.metric.removesuffix("_share") for requirement in self.question.requirements}
         for outcome in ("rejected", "cancelled"):
             if outcome not in limited and (share := best.mean(f"{outcome}_share")) > 0:
@@ -144,13 +143,8 @@ class Sizing(Reported):
                     f"{format_share(share)} of the jobs are {outcome}, which keeps the waits short. "
                     f'If that matters, add a requirement such as "{outcome}_share<=0.1%".'
                 )
-        if scenario.arrivals and scenario.horizon:
-            busy = best.mean("completed") * scenario.mean_service / scenario.horizon
-            if scenario.load_varies and busy > best.pool:
-                yield (
-                    f"This load keeps {format_number(busy)} workers busy while it lasts. The pool catches up "
-                    f"only because it ends after {format_time(scenario.horizon)}."
-                )
+        if warning := outrun(self.judge.configured(best.changes), best.mean("completed")):
+            yield warning
 
     def _why_not(self) -> Iterator[str]:
         best, trials = self.best, [self.best, *self.others]
@@ -181,8 +175,13 @@ class Sizing(Reported):
     @property
     def notes(self) -> list[str]:
         """What was assumed, and how the confidence is meant."""
-        scenario, best = self.question.scenario, self.best
+        scenario, best = self.judge.scenario, self.best
         notes = list(best.notes)
+        if (given := self.question.scenario.horizon) != scenario.horizon:
+            notes.append(
+                f"Runs of {format_time(given)} are too short to settle, so they were made longer. "
+                "To size for that time alone, from an empty start, set warmup = 0."
+            )
         if "pool.max_size" in best.changes:
             notes.append("The pool was given one fixed width, so max_size equals size.")
         if any("memory" in check.requirement.metric for check in best.checks):
@@ -212,9 +211,8 @@ class Sizing(Reported):
                 rows.append([setting, check.requirement.text, *figures, VERDICTS[check.verdict]])
         header = ["", "requirement", *(["value"] if exact else ["estimate", "bound"]), ""]
         scenario = self.question.scenario
-        title = f"{scenario.name}: {scenario.title}" if scenario.title else scenario.name
         asked = f"Required: {', '.join(requirement.text for requirement in self.question.requirements)}"
-        return Report(title, asked, self.findings, header, rows, self.notes)
+        return Report(scenario.heading, asked, self.findings, header, rows, self.notes)
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON, in seconds and bytes."""

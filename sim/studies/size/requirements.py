@@ -84,6 +84,14 @@ class Requirement:
     def is_ceiling(self) -> bool:
         return "<" in self.comparison
 
+    @property
+    def is_tied_to_duration(self) -> bool:
+        """A longer run changes what `rejected<=5` asks for, but not `rejected<=0` or a share."""
+        is_total = METRICS[self.metric].unit == "count" and not self.metric.endswith(
+            ("_peak", "_mean", "_job")
+        )
+        return is_total and self.limit > 0
+
     def allows(self, value: float) -> bool:
         return bool(_COMPARISONS[self.comparison](value, self.limit))
 

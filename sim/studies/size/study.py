@@ -9,20 +9,21 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 
 from sim.analysis.occupancy import Occupancy
-from sim.analysis.steady_state import offered_rate
+from sim.analysis.steady_state import AMPLE, SETTLED, offered_rate, results_pile_up, settling_time
 from sim.errors import InputError
-from sim.model.limits import MOST_REPLICATIONS, estimate
+from sim.model.limits import check_replications, estimate
 from sim.progress import progress_bar
 from sim.scenario import Scenario
 from sim.scenario.schema import MOST_THREADS
 from sim.scenario.units import format_size
-from sim.simulation import simulate
+from sim.simulation import expected_seconds, simulate
 from sim.studies.size.answer import Headroom, Question, Sizing
 from sim.studies.size.requirements import Requirement, Verdict
 from sim.studies.size.search import first, valley
-from sim.studies.size.trials import Changes, Judge, Trial
+from sim.studies.size.trials import LONGEST_LOOK, Changes, Judge, Trial
 
 MOST_LOAD = 10  # times the scenario's; the headroom is followed this far
 MANY_JOBS = 500_000  # in one replication, which then varies little from the next
@@ -34,7 +35,7 @@ Try = Callable[[Changes, Sequence[Requirement]], Trial]
 
 
 def size(
-    scenario: Scenario | str,
+    scenario: Scenario | str | PathLike[str],
     require: str | Iterable[str],
     replications: int | None = None,
     *,
@@ -48,7 +49,7 @@ def size(
     With `queue`, also the fewest waiting places for that pool; with `heap`, the heap that it needs.
     Each candidate gets 10 `replications` at first, or 5 if one alone has very many jobs.
     """
-    scenario = scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
+    scenario = Scenario.of(scenario)
     asked = [Requirement.parse(text) for text in ([require] if isinstance(require, str) else require)]
     if replications is None:
         replications = 5 if scenario.arrivals and estimate(scenario).jobs >= MANY_JOBS else 10
@@ -63,17 +64,18 @@ def size(
 
 
 def _check(question: Question) -> None:
-    scenario, replications = question.scenario, question.replications
+    scenario = question.scenario
     if not question.requirements:
         raise InputError('Give a requirement, such as "wait_p95<=30s".')
     if not 0.5 < question.confidence < 1:
         raise InputError(f"confidence cannot be {question.confidence}. Give a share above 0.5 and below 1.")
-    if not isinstance(replications, int) or not 1 <= replications <= MOST_REPLICATIONS:
-        raise InputError(f"replications cannot be {replications!r}. Give from 2 to {MOST_REPLICATIONS:,}.")
+    check_replications(question.replications)
     if scenario.design == "rogue":
         raise InputError("The rogue design has no pool to size. Set design to async or queue.")
     if question.queue and scenario.design == "queue":
         raise InputError("A message queue is on disk and has no limit to size. Size the pool alone.")
+    if question.heap and results_pile_up(scenario):
+        raise InputError("No result is ever claimed, so no heap is enough. Set memory.result_expiry.")
     if question.queue and not _helped_by_places(question.requirements):
         raise InputError(
             "Without a limit on rejections, the smallest queue is none at all. "
@@ -104,8 +106,23 @@ class _Search:
         self.places: dict[int, int] = {}  # by pool, the queue that was last found for it
 
     def answer(self) -> Sizing:
+        self._lengthen(Trial(self.judge.width(MOST_THREADS), ()))  # as far as the jobs alone call for
         best = self._smallest_pool()
+        while best.samples and self._lengthen(best):
+            best = self._smallest_pool()
         return self._found(best) if best.meets else self._no_answer(best)
+
+    def _lengthen(self, trial: Trial) -> bool:
+        """A run that is too short to settle flatters a small pool. Make it longer, if time allows."""
+        scenario = self.judge.configured(trial.changes)
+        settling = settling_time(scenario)
+        if scenario.horizon >= SETTLED * settling or any(r.is_tied_to_duration for r in self.requirements):
+            return False
+        seconds = self.judge.replications * expected_seconds(scenario, trial.engine)
+        times = math.floor(min(AMPLE * settling / scenario.horizon, LONGEST_LOOK / 2 / (seconds or math.inf)))
+        if times >= 2:
+            self.judge.start_over({"duration": times * scenario.horizon})
+        return times >= 2
 
     def _found(self, best: Trial) -> Sizing:
         question, judge, smaller = self.question, self.judge, []

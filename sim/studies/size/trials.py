@@ -3,23 +3,24 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from sim.analysis.metrics import METRICS
-from sim.analysis.steady_state import overload
+from sim.analysis.steady_state import overload, settling_time
 from sim.errors import InputError
 from sim.model.draws import Draws
 from sim.model.limits import MOST_REPLICATIONS
 from sim.scenario import Scenario
 from sim.scenario.distributions import ZERO, Constant, Floats
-from sim.simulation import simulate
-from sim.studies.effort import seconds_a_replication
+from sim.simulation import expected_seconds, simulate
 from sim.studies.size.requirements import Check, Requirement, Verdict
 
 LOOKS = (1, 4, 16)  # times the replications asked for; the next is taken while the verdict is unsure
-LONGEST_LOOK = 4.0  # seconds, past which no further look is taken
+LONGEST_LOOK = 6.0  # seconds, past which no further look is taken
+UNSETTLED = 3  # settling times; a shorter run says next to nothing of the long run
 
 Changes = dict[str, Any]
 
@@ -33,6 +34,7 @@ class Trial:
     overload: str | None = None
     refusal: str | None = None  # why the simulator would not run it
     is_rising: bool = False  # the run ended before it had settled, so its waits are too short
+    engine: str | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -63,14 +65,19 @@ class Judge:
 
     def __init__(self, scenario: Scenario, replications: int, confidence: float) -> None:
         self.scenario, self.replay = scenario, scenario.replay
-        is_poisson = scenario.arrivals and any(step.rate for step in scenario.arrivals.rate)
-        self.is_exact = not (is_poisson or Draws(scenario).is_random or callable(scenario.polling.strategy))
+        self.is_exact = not Draws(scenario).is_random
         self.replications = 1 if self.is_exact else replications
         # Each look is a chance to be fooled, so the looks share the risk. The requirements need not:
         # a candidate that misses one passes only if the test of that very one errs.
         self.risk = (1 - confidence) / len(LOOKS)
         self.on_run: Callable[[int], None] | None = None
+        self._count = count(1)
         self._runs: dict[tuple[str, int], Trial] = {}
+
+    def start_over(self, changes: Changes) -> None:
+        """Go on with a changed scenario."""
+        self.scenario = self.scenario.replace(changes)
+        self._runs.clear()
 
     def width(self, workers: int) -> Changes:
         """The changes that give exactly this many workers."""
@@ -94,12 +101,12 @@ class Judge:
     def decide(self, changes: Changes, requirements: Sequence[Requirement]) -> Trial:
         trial = self.look(changes, requirements, self.replications)
         for factor in LOOKS[1:]:
-            count = self.replications * factor
-            if trial.verdict != Verdict.UNSURE or count > MOST_REPLICATIONS:
+            runs = self.replications * factor
+            if trial.verdict != Verdict.UNSURE or runs > MOST_REPLICATIONS:
                 break
-            if count * seconds_a_replication(self.configured(changes)) > LONGEST_LOOK:
+            if runs * expected_seconds(self.configured(changes), trial.engine) > LONGEST_LOOK:
                 break
-            trial = self.look(changes, requirements, count)
+            trial = self.look(changes, requirements, runs)
         return trial
 
     def look(self, changes: Changes, requirements: Sequence[Requirement], replications: int) -> Trial:
@@ -107,7 +114,7 @@ class Judge:
         if key not in self._runs:
             self._runs[key] = self._run(changes, replications)
             if self.on_run:
-                self.on_run(len(self._runs))
+                self.on_run(next(self._count))
         run = self._runs[key]
         checks = [self._check(run, requirement) for requirement in requirements]
         return replace(run, checks=checks)
@@ -121,8 +128,8 @@ class Judge:
         except InputError as error:
             return Trial(changes, (), refusal=str(error))
         samples = {name: np.array([sample[name] for sample in result.measured]) for name in METRICS}
-        is_rising = any("still rising" in note for note in result.notes)
-        return Trial(changes, (), samples, result.notes, is_rising=is_rising)
+        is_rising = result.is_rising or scenario.horizon < UNSETTLED * settling_time(scenario)
+        return Trial(changes, (), samples, result.notes, is_rising=is_rising, engine=result.engine)
 
     def _check(self, run: Trial, requirement: Requirement) -> Check:
         if not run.samples:

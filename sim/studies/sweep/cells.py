@@ -52,5 +52,4 @@ def run_cell(scenario: Scenario, replications: int, replay: Replay | None) -> Ro
     row: Row = {}
     for name, (mean, low, high) in result.estimates.items():
         row |= {name: mean, f"{name}_low": low, f"{name}_high": high}
-    doubts = [note for note in result.notes if replay is None or note not in replay.notes]
-    return row | {"steady": result.steady, "note": result.overload or " ".join(doubts) or None}
+    return row | {"steady": result.steady, "note": result.overload or " ".join(result.doubts) or None}

@@ -8,28 +8,51 @@ import signal
 import warnings
 from collections.abc import Generator, Mapping
 from concurrent.futures.process import BrokenProcessPool
-from itertools import accumulate, islice
+from itertools import islice
+from time import monotonic
 
-from sim.studies.effort import seconds_a_replication
+from sim.simulation import expected_seconds
 from sim.studies.sweep.cells import Cell, Row, run_cell
 
 WORTH_PROCESSES = 3.0  # seconds of work; for less, starting them costs more than it saves
+SLOW_CELL = 0.5  # seconds; a shorter time is mostly noise
 
 Finished = Generator[tuple[int, Row], None, None]
 
 
 def run_here(cells: Mapping[int, Cell], workers: int | None) -> Finished:
     """Each cell's number and row, as it finishes."""
-    totals = accumulate(seconds_a_replication(cell.scenario) * cell.replications for cell in cells.values())
-    if workers is None and any(total > WORTH_PROCESSES for total in totals):
+    left = dict(cells)
+    if workers is None:
+        yield from _while_it_is_quick(left)
+    if workers is None and left:
         from joblib import cpu_count
 
         workers = cpu_count()
-    if (workers := min(workers or 1, len(cells))) > 1:
-        yield from _surviving_deaths(dict(cells), workers)
+    if (workers := min(workers or 1, len(left))) > 1:
+        yield from _surviving_deaths(left, workers)
     else:
-        for number, cell in cells.items():
+        for number, cell in left.items():
             yield _numbered(number, cell)
+
+
+def _while_it_is_quick(left: dict[int, Cell]) -> Finished:
+    """Run cells in this process, and take them out of `left`, as long as the rest seems to be little work.
+
+    Only a run can tell that a scenario needs SimPy after all. So from the second cell on, which has
+    nothing to load or compile, the clock corrects the estimate.
+    """
+    expected = {number: expected_seconds(cell.scenario) * cell.replications for number, cell in left.items()}
+    rest, slowdown = sum(expected.values()), 1.0
+    for done, (number, seconds) in enumerate(expected.items()):
+        if rest * slowdown > WORTH_PROCESSES:
+            return
+        began = monotonic()
+        finished = _numbered(number, left.pop(number))
+        rest -= seconds
+        if done and (took := monotonic() - began) > SLOW_CELL:
+            slowdown = took / (seconds or took)
+        yield finished
 
 
 def _surviving_deaths(left: dict[int, Cell], workers: int) -> Finished:

@@ -27,7 +27,7 @@ from sim.studies.sweep.values import MOST_CONFIGURATIONS, values_of
 
 
 def sweep(
-    scenario: Scenario | str,
+    scenario: Scenario | str | PathLike[str],
     vary: Mapping[str, Any],
     replications: int = 10,
     *,
@@ -43,14 +43,15 @@ def sweep(
     cluster. After an interruption the same call resumes. A configuration that cannot be run gets a row
     with the reason under `error`.
     """
-    scenario = scenario if isinstance(scenario, Scenario) else Scenario.load(scenario)
+    scenario = Scenario.of(scenario)
     path = None if out is None else Path(out)
     _check_options(path, workers, scheduler)
-    if path and (log := scenario.arrivals and scenario.arrivals.log) and path.resolve() == log.path.resolve():
-        raise InputError(f"{path} is the scenario's log, which the table would replace. Choose another name.")
     grid = _grid(vary)
     cells, rows = _configure(scenario, grid, replications)
     count = len(cells) + len(rows)
+    if path:
+        for each in (scenario, *(cell.scenario for cell in cells.values())):
+            each.spare_the_log(path)
 
     journal = Journal(path)
     fingerprints = {number: cell.fingerprint for number, cell in cells.items()}

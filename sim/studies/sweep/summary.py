@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from sim.analysis.metrics import METRICS, format_metric, known_metric
+from sim.analysis.metrics import METRICS, format_estimate, known_metric
 from sim.report import Report, Reported
+from sim.scenario.units import counted
 
 if TYPE_CHECKING:
     from sim.studies.sweep.table import Sweep
@@ -41,18 +42,12 @@ class Summary(Reported):
         notes = [f"At {'; '.join(places)}: {remark}" for remark, places in remarks.items()]
         if self.margins:
             notes.append("After ± stands half the width of the 95% interval, where it is above 0.1%.")
-        title = (
-            f"{table.attrs.get('scenario', 'Sweep')}: {len(table):,} configuration{'s' * (len(table) != 1)}"
-        )
+        title = f"{table.attrs.get('scenario', 'Sweep')}: {counted(len(table), 'configuration')}"
         shown = f"The first {ROWS_SHOWN} are shown." if len(table) > ROWS_SHOWN else ""
         return Report(
             title, shown, [], [*table.varied, *(METRICS[name].label for name in metrics)], rows, notes
         )
 
     def _cell(self, row: dict[Any, Any], metric: str) -> str:
-        mean = row[metric]
-        if row["steady"] is False and METRICS[metric].needs_steady_state:
-            return "no steady state"
-        if self.margins and (margin := row[f"{metric}_high"] - mean) > mean / 1000:
-            return f"{format_metric(metric, mean)} ± {format_metric(metric, margin)}"
-        return format_metric(metric, mean)
+        high = row[f"{metric}_high" if self.margins else metric]
+        return format_estimate(metric, row[metric], high, steady=row["steady"] is not False)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from sim.analysis.metrics import METRICS
 from sim.errors import InputError
+from sim.scenario.schema import NO_LIMIT
 from sim.scenario.units import format_share, format_size, format_time
 from sim.spreadsheet import as_text
 from sim.studies.sweep.cells import Row
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 FORMAT = 1
 SUFFIXES = (".csv", ".parquet")
 ESTIMATES = [*METRICS, *(f"{name}_{bound}" for name in METRICS for bound in ("low", "high"))]
-NO_LIMIT = ("unbounded", "unlimited", "never")
 _FORMATS: dict[str, Callable[[float], str]] = {
     "time": format_time,
     "size": format_size,
