@@ -83,6 +83,15 @@ TIMELINES = {
         {"polling.strategy": "none", "job.patience": 1},
         {"noticed": [nan, 2]},
     ),
+    **{
+        f"a {strategy} poll misses a job that ends later in its instant": (
+            [(0, 9), (0, 0), (1, 0)],
+            ONE_PLACE
+            | {"pool.max_size": 2, "polling": {"strategy": strategy, "max_interval": 1, "jitter": 0}},
+            {"finished": [9, 1, 1], "noticed": [9, 2, 2]},
+        )
+        for strategy in ("fixed", "backoff")
+    },
     "a keep-alive of zero": (
         [(0, 5), (0, 5), (1, 5)],
         {"pool.queue": 0, "pool.max_size": 2, "pool.keep_alive": 0, "polling.strategy": "blocking"}
