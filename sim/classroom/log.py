@@ -1,45 +1,39 @@
 """The server's log, short enough for a lesson."""
 
 import logging
+import sys
 import textwrap
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 
 from reference_impl.errors import log, summary
 
 
-def _briefly(error: BaseException) -> str:
-    """Without the advice that follows the first sentence, which would give the lesson away."""
-    return summary(error).partition(". ")[0]
-
-
-class _Lines(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self.lines: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        error = record.exc_info[1] if record.exc_info else None
-        self.lines.append(record.getMessage() + (f": {_briefly(error)}" if error else ""))
-
-    def thread_died(self, failure: threading.ExceptHookArgs) -> None:
-        self.lines.append(f"A thread died of {_briefly(failure.exc_value or failure.exc_type())}")
-
-
 @contextmanager
-def server_log(show: bool = True) -> Iterator[list[str]]:
+def server_log(show: bool = True) -> Iterator[None]:
     """Collect what the container logs and what threads die of, a line each in place of a traceback.
 
     The lines are printed when the block ends, so that they appear under the cell that caused them.
     """
-    handler, usual = _Lines(), (threading.excepthook, log.propagate)
-    threading.excepthook, log.propagate = handler.thread_died, False
+    handler, usual = BufferingHandler(sys.maxsize), (threading.excepthook, log.propagate)
+    threading.excepthook, log.propagate = _thread_died, False
     log.addHandler(handler)
     try:
-        yield handler.lines
+        yield
     finally:
         log.removeHandler(handler)
         threading.excepthook, log.propagate = usual
-        for line in handler.lines if show else ():
-            print(textwrap.fill(f"[server log] {line}", 92, subsequent_indent="    "))
+        for record in handler.buffer if show else ():
+            print(textwrap.fill(f"[server log] {_briefly(record)}", 92, subsequent_indent="    "))
+
+
+def _thread_died(failure: threading.ExceptHookArgs) -> None:
+    log.error("A thread died", exc_info=failure.exc_value)
+
+
+def _briefly(record: logging.LogRecord) -> str:
+    """Without the advice that follows an error's first sentence, which would give the lesson away."""
+    error = record.exc_info[1] if record.exc_info else None
+    return record.getMessage() + (f": {summary(error).partition('. ')[0]}" if error else "")

@@ -35,14 +35,14 @@ def test_the_log_has_a_line_for_each_failure_and_is_put_back(capsys):
             raise OSError("out of paper. Add some.")
 
     hook = threading.excepthook
-    with server_log() as lines:
+    with server_log():
         with Container(Printer) as container:
             container.lookup(Printer).print()
         (thread := threading.Thread(target=lambda: 1 / 0)).start()
         thread.join()
-    assert lines[0].endswith("out of paper")
-    assert lines[1:] == ["A thread died of ZeroDivisionError: division by zero"]
-    assert capsys.readouterr().out.count("[server log]") == 2
+    logged, died = capsys.readouterr().out.split("[server log] ")[1:]
+    assert " ".join(logged.split()).endswith("out of paper")
+    assert died == "A thread died: ZeroDivisionError: division by zero\n"
     assert threading.excepthook is hook
 
 

@@ -15,7 +15,7 @@ from sim.classroom.exercises.exercise import Dice
 from sim.classroom.marking.cells import read_cells
 
 NAMES = list(catalogue())
-LONG = {"3c", "5b", "5c", "5d"}  # their solutions take seconds
+LONG = {"5b", "5c", "5d"}  # their solutions take seconds
 BEANS = "import threading, time\nfrom reference_impl import *\nfrom sim.races import together\n"
 
 
@@ -38,7 +38,7 @@ def test_the_solution_passes(name, solutions, answer):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_the_solution_passes_for_other_students(name, solutions, answer):
-    students = range(2 if name in LONG or catalogue()[name].kind == "repair" else 12)
+    students = range(1 if name in LONG else 2 if catalogue()[name].kind == "repair" else 12)
     assert [student for student in students if not answer(solutions[name], student)] == []
 
 
@@ -111,6 +111,12 @@ AFTER_COMMIT = r"self.context.after_commit\((.*?\(\)\.\w+), (.*)\)"
         ("2d", r", second.lock:\n(.*)\n", r":\n\1\n    with first.lock:\n", "The auditor counts"),
         ("3c", r"if not self.db.execute\(.*", "if True:", "charged twice"),
         ("3c", r'bill\["invoice"\]', 'bill["amount"]', "Go by the number"),
+        (
+            "3c",
+            r"if not self.db.execute\(.*",
+            "if bill['invoice'] not in SEEN and not SEEN.add(bill['invoice']):",
+            "not sets",
+        ),
         ("4c", r"return AsyncResult\(page\)", "return AsyncResult(pages)", "The Future gives"),
         ("4c", r"self.context.was_cancel_called\(\)", "True", "every page is due"),
         ("4d", "@asynchronous", "", "keeps the client waiting"),
@@ -120,7 +126,7 @@ AFTER_COMMIT = r"self.context.after_commit\((.*?\(\)\.\w+), (.*)\)"
 )
 def test_a_spoilt_repair_fails(name, pattern, replacement, hint, solutions, answer):
     spoilt, changes = re.subn(pattern, replacement, solutions[name])
-    feedback = answer(BEANS + spoilt)
+    feedback = answer(BEANS + "SEEN = set()\n" + spoilt)
     assert changes
     assert feedback.status == "wrong"
     assert hint in feedback.message

@@ -2,8 +2,14 @@
 
 import csv
 import json
+import os
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from sim.classroom.marking import cells as reading
@@ -84,7 +90,9 @@ def test_a_bad_answer_costs_that_question_only(code, why, beanlab, tmp_path):
 def test_answers_are_run_and_not_read(beanlab, tmp_path):
     folder = tmp_path / "in"
     notebook(folder / "changed.ipynb", START, TOTALS, CHECK, "me.check('2a', [1])")
-    notebook(folder / "copy.ipynb", "%pip install x\n" + START, "%%time\n" + TOTALS, "display(1)\n" + CHECK)
+    notebook(
+        folder / "copy.ipynb", "%pip install x\n" + START, "%%time\n" + TOTALS, "display('\\d')\n" + CHECK
+    )
     notebook(folder / "needy.ipynb", START.replace("ada", "bob"), "totals = 1 / 0", CHECK)
     Path("marks.csv").write_text("changed by hand", encoding="utf-8")
 
@@ -195,3 +203,20 @@ def test_names_stay_text(name, written, tmp_path):
 def test_bad_arguments(arguments, message, beanlab):
     run = beanlab("mark", *arguments)
     assert (run.status, message in run.err) == (2, True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends a POSIX signal.")
+def test_ctrl_c_ends_the_marker_and_the_students_code(tmp_path):
+    sign = tmp_path / "pid"
+    code = f"import os, time\nos.symlink(str(os.getpid()), {str(sign)!r})\ntime.sleep(600)\n{CHECK}"
+    notebook(tmp_path / "in/a.ipynb", START, code)
+    command = [sys.executable, "-m", "sim", "mark", "in", "--time-limit", "600"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as marker:
+        while not sign.is_symlink():
+            assert marker.poll() is None
+            time.sleep(0.05)
+        marker.send_signal(signal.SIGINT)
+        assert "Traceback" not in marker.communicate()[1]
+    assert marker.returncode == 130
+    assert not psutil.pid_exists(int(os.readlink(sign)))

@@ -78,7 +78,8 @@ class LowestTotal(Exercise):
             total end at just {small + large}. Give the `moves` as names in order, such as
             `"{first} {second} {second} ..."`.
 
-            You can play it out with `stepper(me.question("{self.name}").program)`."""
+            You can play it out with `stepper(me.question("{self.name}").program)`. There, click `main`
+            first, to start the two."""
 
     def program(self) -> None:
         till = Till()

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from reference_impl import (
-    BeanError,
     Container,
     Database,
     DeploymentError,
@@ -14,6 +13,7 @@ from reference_impl import (
     Queue,
     message_driven,
     resource,
+    stateful,
     stateless,
 )
 from reference_impl.descriptors import DescriptorError
@@ -27,7 +27,6 @@ from sim.classroom.exercises.exercise import (
 )
 from sim.classroom.exercises.proof import a_class, prove
 from sim.classroom.log import server_log
-from sim.races import together
 
 ACCOUNTS = "create table charges (customer text, amount integer); create table handled (invoice integer)"
 
@@ -153,53 +152,45 @@ class ChargeOnce(Exercise):
 
     def text(self) -> str:
         return f"""
-            A client that hears no reply sends again, so `{self.body}` may be in the queue twice, and two
-            listeners may get the two copies together. A delivery may also be rolled back, and come again.
-            Repair the bean below, so that each invoice is charged exactly once. There is an empty table
-            `handled (invoice)` that you may use."""
+            A client that hears no reply sends again, so `{self.body}` may be in the queue twice. Each
+            delivery may go to another instance of the bean, and any of them may be rolled back and come
+            again. Repair the bean below, so that each invoice is charged exactly once. There is an empty
+            table `handled (invoice)` that you may use."""
 
-    def _rolled_back_and_repeated(self, bean: type[Any]) -> None:
-        with Container(bean, schema=ACCOUNTS) as container:
-            with container.transaction() as transaction:
-                _deliver(container.lookup(bean), self.body)
-                transaction.rollback_only = True
-            _deliver(container.lookup(bean), self.body)
-            self._count(
-                container, 1, "After a rollback, it was never charged. A rollback undoes rows, not sets."
+    def _program(self, bean: type[Any]) -> None:
+        def deliver(body: dict[str, object]) -> None:
+            container.lookup(bean).on_message(Message(dict(body)))
+
+        def expect(due: int, if_too_few: str) -> None:
+            charges = container.execute("select customer, amount from charges")
+            require(
+                len(charges) <= due,
+                "It was charged twice. Note the invoice in the same transaction as the charge.",
             )
-            _deliver(container.lookup(bean), self.body)
-            _deliver(container.lookup(bean), self.body | {"invoice": 1})
-            self._count(
-                container, 2, "A second invoice for the same amount was not charged. Go by the number."
+            require(len(charges) == due, if_too_few)
+            require(
+                set(charges) == {(self.body["customer"], self.body["amount"])},
+                "Charge what the message says.",
             )
 
-    def _both_at_once(self, bean: type[Any]) -> None:
-        with Container(bean, schema=ACCOUNTS) as container:
-            together(*[partial(_deliver, container.lookup(bean), self.body)] * 2)
-            self._count(container, 1, "Neither listener charged it.")
-
-    def _count(self, container: Container, due: int, if_too_few: str) -> None:
-        charges = container.execute("select customer, amount from charges")
-        require(
-            len(charges) <= due,
-            "It was charged twice. Note the invoice in the same transaction as the charge.",
-        )
-        require(len(charges) == due, if_too_few)
-        require(
-            set(charges) == {(self.body["customer"], self.body["amount"])}, "Charge what the message says."
-        )
+        for _ in range(2):  # with a new database each time, which notes in memory would outlive
+            with Container(bean, schema=ACCOUNTS) as container:
+                with container.transaction() as transaction:
+                    deliver(self.body)
+                    transaction.rollback_only = True
+                deliver(self.body)
+                expect(
+                    1,
+                    "It was never charged. Are your notes in the database? A rollback undoes rows, not sets.",
+                )
+                deliver(self.body)
+                deliver(self.body | {"invoice": 1})
+                expect(2, "A second invoice for the same amount was not charged. Go by the number.")
 
     def judge(self, bean: object) -> str:
-        # Threads of ours stand in for the listeners, since the queue's own steps would swamp the search.
-        twin = stateless(type("Billing", (a_class("bean", bean),), {}))
-        return prove(partial(self._rolled_back_and_repeated, twin), partial(self._both_at_once, twin))
-
-
-def _deliver(bean: Any, body: dict[str, object]) -> None:
-    try:
-        bean.on_message(Message(dict(body)))
-    except BeanError:  # it was rolled back, so it comes again
-        bean.on_message(Message(dict(body), delivery_count=2))
+        # The program plays the listener. As a stateful bean, it has a new instance for each look-up.
+        prove(partial(self._program, stateful(type("Billing", (a_class("bean", bean),), {}))))
+        return "The note and the charge commit together, or not at all."
 
 
 EXERCISES = {"3a": Redelivery, "3b": Binding, "3c": ChargeOnce}

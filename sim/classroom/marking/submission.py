@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -26,6 +27,7 @@ MOST_RESTARTS = 8
 START_UP = 30.0  # seconds for the process to start, on a slow and busy machine
 # Submissions run side by side, so each keeps to one core.
 _SETTINGS = {"MPLBACKEND": "Agg", "LOKY_MAX_CPU_COUNT": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONUTF8": "1"}
+_READING = threading.Lock()  # neither `ast` nor the warning filters are safe in several threads
 
 
 @dataclass
@@ -42,7 +44,9 @@ class Submission:
 def mark_file(path: Path, name: str, seconds: float, stop: threading.Event) -> Submission:
     submission = Submission(name)
     try:
-        cells = read_cells(path)
+        with _READING, warnings.catch_warnings(action="ignore"):  # the compiler's, about a student's code
+            cells = read_cells(path)
+            steps = plan(cells)
     except (InputError, OSError) as error:
         submission.problems.append(
             f"It cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
@@ -55,7 +59,7 @@ def mark_file(path: Path, name: str, seconds: float, stop: threading.Event) -> S
         return submission
 
     skipped: dict[int, str] = {}
-    events = _run_to_the_end(plan(cells), seconds, skipped, stop)
+    events = _run_to_the_end(steps, seconds, skipped, stop)
     submission.problems += skipped.values()
     if not any("done" in event for event in events):
         submission.problems.append("Marking gave up before the last cell.")
@@ -128,8 +132,11 @@ def _attempt(orders: dict[str, Any], stop: threading.Event) -> tuple[list[dict[s
                 pass
         finally:
             _end(process)
-        lines = journal.read_text(encoding="utf-8").split("\n")[:-1]  # the last may be cut short
-        return list(map(json.loads, lines)), watchdog.stat().st_size > 0 or time.monotonic() >= deadline
+        events = []
+        with suppress(OSError, ValueError):  # it may be cut short, or a student's tidying may have reached it
+            for line in journal.read_bytes().splitlines():
+                events.append(json.loads(line))
+        return events, watchdog.exists() and (watchdog.stat().st_size > 0 or time.monotonic() >= deadline)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
