@@ -2,8 +2,9 @@
 
     python benchmarks/races.py
 
-Times are CPU time of all threads, the best of three, each tool in a process of its own. frontrun comes
-with the `bench` extra, and runs under its launcher with its preemption bound and I/O detection off.
+Times are CPU time of all threads, the best of five. frontrun comes with the `bench` extra, and runs in a
+process of its own under its launcher. It is timed twice: with its defaults but for the exhaustive search,
+and "lean", without its I/O detection and its replays of a failure. beanlab has its defaults in both.
 """
 
 import json
@@ -68,16 +69,10 @@ def with_beanlab(setup, workers, holds):
     return report.schedules, report.verdict == "safe"
 
 
-def with_frontrun(setup, workers, holds):
+def with_frontrun(setup, workers, holds, **options):
     import frontrun
 
-    options = {
-        "preemption_bound": None,
-        "stop_on_first": False,
-        "detect_io": False,
-        "reproduce_on_failure": 0,
-    }
-    result = frontrun.explore(setup=setup, workers=workers, invariant=holds, **options)
+    result = frontrun.explore(setup, workers, holds, preemption_bound=None, stop_on_first=False, **options)
     return result.num_explored, bool(result.property_holds)
 
 
@@ -89,7 +84,7 @@ def timed(action):
 
 def measure(tool):
     return {
-        name: min(timed(partial(tool, *workload)) for _ in range(3)) for name, workload in WORKLOADS.items()
+        name: min(timed(partial(tool, *workload)) for _ in range(5)) for name, workload in WORKLOADS.items()
     }
 
 
@@ -98,17 +93,20 @@ def compare():
     if launcher is None:
         sys.exit('frontrun is not installed. Run: pip install "beanlab[bench]"')
     command = [launcher, sys.executable, __file__, "frontrun"]
-    theirs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
+    peers = json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
     ours = measure(with_beanlab)
-    print(f"{'':28}{'beanlab':>10}{'schedules':>11}{'frontrun':>11}{'runs':>7}{'ratio':>8}  same verdict")
-    ratios = []
-    for name, (seconds, (schedules, safe)) in ours.items():
-        their_seconds, (runs, their_safe) = theirs[name]
-        ratios.append(their_seconds / seconds)
-        times = f"{seconds:>8.3f} s{schedules:>11}{their_seconds:>9.3f} s{runs:>7}"
-        print(f"{name:28}{times}{ratios[-1]:>7.1f}x  {'yes' if safe == their_safe else 'NO'}")
-    mean = statistics.geometric_mean(ratios)
-    print(f"Geometric mean {mean:.1f}x (target 5x), least {min(ratios):.1f}x (target 2x)\n")
+    for peer, theirs in peers.items():
+        print(
+            f"{peer:28}{'beanlab':>10}{'schedules':>11}{'frontrun':>11}{'runs':>7}{'ratio':>8}  same verdict"
+        )
+        ratios = []
+        for name, (seconds, (schedules, safe)) in ours.items():
+            their_seconds, (runs, their_safe) = theirs[name]
+            ratios.append(their_seconds / seconds)
+            times = f"{seconds:>8.3f} s{schedules:>11}{their_seconds:>9.3f} s{runs:>7}"
+            print(f"{name:28}{times}{ratios[-1]:>7.1f}x  {'yes' if safe == their_safe else 'NO'}")
+        mean = statistics.geometric_mean(ratios)
+        print(f"Geometric mean {mean:.1f}x (target 5x), least {min(ratios):.1f}x (target 2x)\n")
 
 
 def time_puzzles():
@@ -144,7 +142,8 @@ def time_virtual_clock():
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["frontrun"]:
-        print(json.dumps(measure(with_frontrun)))
+        lean = partial(with_frontrun, detect_io=False, reproduce_on_failure=0)
+        print(json.dumps({"frontrun, defaults": measure(with_frontrun), "frontrun, lean": measure(lean)}))
     else:
         compare()
         time_puzzles()

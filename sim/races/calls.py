@@ -179,6 +179,8 @@ def call(site: Site, function: Any) -> Any:
     plain = function.__func__ if kind is types.MethodType else function
     if run.journal is not None and kind in _METHODS:
         run.name(function.__self__, site.label.rpartition(".")[0], site)
+    if task.pooled and _asks_who_runs(function):
+        task.identify()
     if type(plain) is types.FunctionType and ORIGINS.get(id(plain.__code__)) in _READY:
         return function
     if (
@@ -210,6 +212,12 @@ def call(site: Site, function: Any) -> Any:
     if kind in BOUND and not issubclass(type(function.__self__), types.ModuleType | types.NoneType):
         return _bound(task, site, function)
     return _other(task, site, function)
+
+
+def _asks_who_runs(function: Any) -> bool:
+    if type(function) in BOUND and type(function.__self__) is contextvars.ContextVar:
+        return True
+    return id(function) in map(id, (threading.get_ident, threading.get_native_id, threading.current_thread))
 
 
 def _python(task: Any, site: Site, function: Any, plain: types.FunctionType) -> Any:

@@ -51,7 +51,7 @@ class VirtualClock(Scheduler):
         verb: str,
         ready: Ready | None = None,
         timeout: float | None = None,
-        changes: bool = True,
+        changes: bool | Ready = True,
     ) -> bool:
         self.count += 1
         if ready is None or ready(sync.state):
@@ -60,7 +60,7 @@ class VirtualClock(Scheduler):
             return False
         sync.waiters.append(task)
         deadline = None if timeout is None else self.now + timeout
-        return self._block(task, _Wait(sync, ready, changes), deadline, self.timeout_rank)
+        return self._block(task, _Wait(sync, ready, bool(changes)), deadline, self.timeout_rank)
 
     def sleep(self, task: Task, seconds: float) -> None:
         self.sleep_until(task, self.now + seconds, self.timeout_rank)

@@ -18,6 +18,7 @@ from typing import Any, Literal, NoReturn
 
 from sim.races import calls, memory
 from sim.races.chance import Unsteady
+from sim.races.executors import IDLE
 from sim.races.instrumentation import Instrumentation, audit_stack, tracer
 from sim.races.journal import Entry
 from sim.races.memory import Touches
@@ -25,7 +26,6 @@ from sim.races.primitives import plain
 from sim.races.sites import ORIGINS, Origin, Place, Site, place
 from sim.races.spins import Round
 from sim.races.tasks import Abort, Ready, Scheduler, Sync, Task, set_tracer
-from sim.races.threads import IDLE
 
 Kind = Literal["assertion", "exception", "deadlock", "lost wake-up", "livelock"]
 Chooser = Callable[["Execution", Task], Task | None]
@@ -41,7 +41,7 @@ class Step:
     sync: Sync | None = None
     ready: Ready | None = None
     blocking = False  # it cannot happen until it is ready
-    changes = False
+    changes: bool | Ready = False
     access: Any = None  # a footprint and its two arguments
     site: Site | None = None
     round: Round | None = None
@@ -70,7 +70,10 @@ class Step:
     def look(self) -> None:
         """Work out what it would touch if it were taken now."""
         if self.sync is not None:
-            self.before, self.writes = self.sync.state, self.changes and self.is_ready()
+            self.before = state = self.sync.state
+            self.writes = (
+                bool(self.changes(state) if callable(self.changes) else self.changes) and self.is_ready()
+            )
         elif self.access is not None:
             self.touches = self.access[0](self.access[1], self.access[2])
 
@@ -183,7 +186,7 @@ class Execution(Scheduler):
         verb: str,
         ready: Ready | None = None,
         timeout: float | None = None,
-        changes: bool = True,
+        changes: bool | Ready = True,
     ) -> bool:
         if not self.observing:
             possible = ready is None or bool(ready(sync.state))
@@ -195,6 +198,7 @@ class Execution(Scheduler):
                 return possible or self._time_out(task, timeout)
             self.observing = True
             audit_stack(self)
+        tracing = sys.gettrace()
         set_tracer(None)
         try:
             step = Step(task, verb)
@@ -203,7 +207,7 @@ class Execution(Scheduler):
             self._pause(task, step)
             return timeout is None or step.is_ready() or self._time_out(task, timeout)
         finally:
-            set_tracer(tracer)
+            set_tracer(tracing)
 
     def _time_out(self, task: Task, timeout: float | None) -> bool:
         seconds = 0.0 if timeout is None else max(0.0, plain(timeout))
@@ -311,6 +315,8 @@ class Execution(Scheduler):
     def crashed(self, task: Task, error: BaseException) -> None:
         if type(error).__module__ == "sqlite3" and "locked" in str(error):
             self.doubt("waits inside SQLite, where no other thread can be given a turn. Guard it with a lock")
+        if isinstance(error, RecursionError):  # the hooks need stack too, so it may have struck in one
+            self.doubt("reaches Python's recursion limit")
         self.job_failed(task, None, error)
 
     def job_failed(self, task: Task, future: Any, error: BaseException) -> None:

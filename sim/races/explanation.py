@@ -9,11 +9,11 @@ from typing import Any
 
 from sim.races import memory
 from sim.races.execution import Execution, Fault, Kind, Step
+from sim.races.executors import IDLE
 from sim.races.journal import Entry
 from sim.races.primitives import Mutex
 from sim.races.schedule import schedule_of
 from sim.races.sites import Origin, Place, Site, origin_of
-from sim.races.threads import IDLE
 from sim.races.trace import Row, Trace, subject_name, thread_name, timed_out
 
 
@@ -173,7 +173,7 @@ def _interleaved(trace: Trace) -> tuple[Entry, Entry, Entry] | None:
         earlier = by_owner[id(last.touches[0][0])]
         rivals: list[Entry] = []
         for first in reversed(
-            earlier[-2000:] if earlier and any(e.task is not last.task for e in earlier[-8:]) else ()
+            earlier if earlier and any(e.task is not last.task for e in earlier[-8:]) else ()
         ):
             if first.task is not last.task:
                 rivals += [first] if len(rivals) < 4 and memory.conflict(first.touches, last.touches) else []

@@ -17,7 +17,7 @@ from sim.races.strategies import UNREPEATABLE, Bounded, Exhaustive, Random
 Search = Literal["exhaustive", "random"]
 TIME_LIMIT = 30.0
 _RANDOM_SCHEDULES = 1000
-_SIMPLIFYING = 2.0  # seconds, at most, spent looking for a failure with fewer preemptions
+_SIMPLER_RUNS, _SIMPLER_SECONDS = 1000, 5.0  # at most, to look for a failure with fewer preemptions
 
 
 def explore(
@@ -54,6 +54,8 @@ def explore(
     def look() -> Findings:
         strategy = Random(seed) if search == "random" else Exhaustive()
         findings = session.search(strategy, deadline, stop_at_first, most)
+        if findings.failing and stop_at_first:
+            return findings
         if not findings.finished and not findings.gaps:
             findings.gaps.append(_cut_short(findings, search, monotonic() > deadline, time_limit))
         elif not (findings.schedules or findings.gaps):
@@ -89,6 +91,8 @@ def _look_twice(session: Session, look: Callable[[], Findings], deadline: float)
     Then we search again, putting that state back after each run. Only both together make a proof.
     """
     repeats = session.repeats(deadline)
+    if session.doubts:
+        return Findings(doubts=session.doubts), True
     findings = look() if repeats or not session.disturbed else Findings()
     repeats &= UNREPEATABLE not in findings.doubts
     if not session.disturbed:
@@ -137,15 +141,17 @@ def _simplest(session: Session, findings: Findings) -> Failure | None:
     if run is None or (findings.doubts and findings.doubts != [UNREPEATABLE]):
         return None
     shown = _confirmed(session, schedule_of(run))
-    schedule = shown and shown.preemptions_before_fault() and smoothed(shown)
-    if shown and schedule:
-        shown = min(_confirmed(session, schedule) or shown, shown, key=Execution.preemptions_before_fault)
-    fewest = True
     # If the search saw every schedule and just one hangs, the best order of that one is the best of all.
     alone = findings.finished and sum(findings.failures.values()) == 1 and not findings.spins
-    known = schedule and alone and run.fault and run.fault.error is None
+    alone = alone and run.fault is not None and run.fault.error is None
+    schedule = shown and shown.preemptions_before_fault() > (0 if alone else 1) and smoothed(shown)
+    if shown and schedule:
+        shown = min(_confirmed(session, schedule) or shown, shown, key=Execution.preemptions_before_fault)
+    fewest, known = True, alone and schedule
     if shown and not known and (preemptions := shown.preemptions_before_fault()):
-        simpler = session.search(Bounded(preemptions - 1), monotonic() + _SIMPLIFYING)
+        simpler = session.search(
+            Bounded(preemptions - 1), monotonic() + _SIMPLER_SECONDS, True, _SIMPLER_RUNS
+        )
         fewest = simpler.finished
         if simpler.failing and (better := _confirmed(session, schedule_of(simpler.failing))):
             shown, fewest = better, True
@@ -165,6 +171,7 @@ def _confirmed(session: Session, schedule: str) -> Execution | None:
 
 def replayed(session: Session, schedule: str) -> Execution:
     chooser = Replay(schedule)
+    session.any_worker = chooser.any_worker
     run = session.record(chooser, Everywhere(), monotonic() + TIME_LIMIT)
     if not (chooser.fitted or run.doubts):
         raise InputError(

@@ -24,6 +24,9 @@ _FORMATTING = {"__repr__", "__str__", "__format__", "__hash__", "__eq__"}
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _OWN, _USER, _LIBRARY = Origin.OWN, Origin.USER, Origin.LIBRARY
 
+# Library functions that an exploration had to catch up with. Later ones spare themselves that run.
+_called_unannounced: weakref.WeakSet[FunctionType] = weakref.WeakSet()
+
 
 class Instrumentation:
     """The functions that one exploration has rewritten."""
@@ -53,6 +56,7 @@ class Instrumentation:
             # A nested function may be made anew in each run, so we rewrite the one that makes it.
             outer, nested, _ = code.co_qualname.partition(".<locals>.")
             named = _named(outer, module)
+            _called_unannounced.update(named if origin_of(code, module) is _LIBRARY else ())
             for function in named:
                 self.reveal(function)
             if self._misses[key] > 1 or not named or (nested and origin_of(code, module) is _USER):
@@ -68,7 +72,7 @@ class Instrumentation:
     def applied(self) -> Iterator[None]:
         """Functions that were rewritten last time are so again from the start."""
         try:
-            for function in list(self._originals):
+            for function in [*self._originals, *_called_unannounced]:
                 self.reveal(function)
             yield
         finally:

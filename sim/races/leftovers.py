@@ -84,6 +84,15 @@ class Leftovers:
         self._names.append((names, key, names.get(key, NOTHING)))
         self._keep(name, lambda: [names.get(key, NOTHING)], write, quick=True)
 
+    def _keep_new_names(self, holder: Any) -> None:
+        """A run may give a class or a module an attribute that it did not have."""
+
+        def write(saved: list[Any]) -> None:
+            for key in set(_public(holder)).difference(saved):
+                delattr(holder, key)
+
+        self._keep(holder.__name__, lambda: _public(holder), write)
+
     def _keep_attribute(self, name: str, holder: Any, descriptor: Any) -> None:
         """A slot, or the contents of a closure's cell."""
 
@@ -115,11 +124,14 @@ class Leftovers:
             self._follow(name, [value.__wrapped__])
             self._keep(name, lambda: [value.cache_info().currsize], lambda _: value.cache_clear())
         elif issubclass(kind, ModuleType):
-            for key in [k for k in vars(value) if not k.startswith("__")] if _is_users_module(value) else ():
-                self._keep_name(key, vars(value), key)
+            if _is_users_module(value):
+                self._keep_new_names(value)
+                for key in _public(value):
+                    self._keep_name(key, vars(value), key)
         elif issubclass(kind, type):
             if _is_users_module(sys.modules.get(value.__module__)):
                 self._follow(name, value.__bases__)
+                self._keep_new_names(value)
                 for key in list(vars(value)):
                     self._keep_name(f"{value.__name__}.{key}", value, key)
         else:
@@ -163,6 +175,10 @@ def _is_users_module(module: ModuleType | None) -> bool:
         return True
     file = vars(module).get("__file__")
     return is_users(file) if file else vars(module).get("__spec__") is None
+
+
+def _public(holder: Any) -> list[str]:
+    return [key for key in vars(holder) if not key.endswith("__")]
 
 
 def _names(code: CodeType) -> set[str]:

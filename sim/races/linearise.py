@@ -8,6 +8,7 @@ from typing import Any
 
 from sim.races.execution import Execution
 from sim.races.order import Order
+from sim.races.schedule import written
 
 _STATES = 20_000  # tried at most; the problem is NP-hard, and small in practice
 
@@ -91,4 +92,4 @@ def _written(run: Execution, plan: _Plan, turns: tuple[tuple[int, int, int], ...
         for index in plan.by_task[task][start:stop]:
             if index in children:
                 numbers[children[index]] = len(numbers)
-    return ",".join(f"{numbers[task]}:{stop - start}" for task, start, stop in turns) or "0:0"
+    return written(run, [(numbers[task], stop - start) for task, start, stop in turns])

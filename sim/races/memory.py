@@ -105,6 +105,7 @@ def namespace(subject: Any) -> Any:
     if issubclass(kind, threading.local):
         if here.task:
             here.task.scheduler.reuses = False  # its threads would bring their values into the next run
+            here.task.identify()
         return threading.local.__getattribute__(subject, "__dict__")
     if kind.__dictoffset__ and not issubclass(kind, type):
         try:

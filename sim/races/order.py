@@ -72,7 +72,7 @@ class Order:
                 self._histories[step.sync].append(index)
         for step in run.unfinished:
             if step.blocking and step.ready and not step.ready(step.before):
-                step.writes = step.changes
+                step.writes = bool(step.changes)
                 self._find_races(step, len(run.steps), self._base(step), self._sync_causes(step))
 
     def _base(self, step: Step) -> Clock:

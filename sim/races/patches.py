@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from sim.errors import InputError
-from sim.races import databases, primitives, threads
+from sim.races import databases, executors, primitives, threads
 from sim.races.tasks import Abort, Task, here
 
 EPOCH = 1_700_000_000.0  # what `time.time()` says when a run begins
@@ -91,7 +91,7 @@ _MODELS: dict[Any, dict[str, Callable[..., Any]]] = {
         "cancelled": threads.future_cancelled,
     },
     vars(_base)["_AcquireFutures"]: {"__init__": threads.order_futures},
-    ThreadPoolExecutor: {"submit": threads.pool_submit, "shutdown": threads.pool_shutdown},
+    ThreadPoolExecutor: {"submit": executors.submit, "shutdown": executors.shutdown},
 }
 
 # The replacement for each original by its id, for a program that bound one early: `from time import sleep`.
@@ -99,6 +99,8 @@ REPLACED: dict[int, Any] = {}
 
 
 def _replacement(real: Any, model: Callable[..., Any]) -> Callable[..., Any]:
+    plain = model in (threads.thread_init, threads.thread_start, threads.thread_join)
+
     @functools.wraps(real)
     def replacement(*arguments: Any, **keywords: Any) -> Any:
         task = here.task
@@ -108,7 +110,7 @@ def _replacement(real: Any, model: Callable[..., Any]) -> Callable[..., Any]:
             return real(*arguments, **keywords)
         if sys._getframe(1).f_globals.get("__package__") == "ipykernel":  # a print, waking Jupyter's thread
             return task.outside(real, *arguments, **keywords)
-        return model(task, *arguments, **keywords)
+        return task.untraced(model, *arguments, **keywords) if plain else model(task, *arguments, **keywords)
 
     return replacement
 

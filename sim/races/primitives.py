@@ -122,7 +122,9 @@ class Lock:
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         task = here.task
-        return acquire(task, self, blocking, timeout) if task else bool(self.real.acquire(blocking, timeout))
+        return bool(
+            task.untraced(acquire, self, blocking, timeout) if task else self.real.acquire(blocking, timeout)
+        )
 
     __enter__ = acquire
 
@@ -131,7 +133,7 @@ class Lock:
 
     def __exit__(self, *_: object) -> None:
         if task := here.task:
-            release(task, self)
+            task.untraced(release, self)
         else:
             self.real.release()
 

@@ -1,4 +1,7 @@
-"""A schedule as text: `0:3,1:2,2:5` gives thread 0 three ticks, then thread 1 two, then thread 2 five."""
+"""A schedule as text: `0:3,1:2,2:5` gives thread 0 three ticks, then thread 1 two, then thread 2 five.
+
+It begins with `w` if any of an executor's workers could take any job.
+"""
 
 import itertools
 import re
@@ -15,10 +18,13 @@ def schedule_of(run: Execution) -> str:
     turns = [next(steps) for _, steps in itertools.groupby(run.steps, lambda step: step.task)]
     turns = [step for step in turns if step.at < end]
     stops = [step.at for step in turns[1:]] + [end]
-    return (
-        ",".join(f"{step.task.number}:{stop - step.at}" for step, stop in zip(turns, stops, strict=False))
-        or "0:0"
+    return written(
+        run, [(step.task.number, stop - step.at) for step, stop in zip(turns, stops, strict=False)]
     )
+
+
+def written(run: Execution, turns: list[tuple[int, int]]) -> str:
+    return "w" * run.any_worker + ",".join(f"{thread}:{ticks}" for thread, ticks in turns or [(0, 0)])
 
 
 class Everywhere:
@@ -33,6 +39,7 @@ class Replay:
 
     def __init__(self, schedule: str) -> None:
         text = "".join(schedule.split()).strip("'\"") if isinstance(schedule, str) else ""
+        self.any_worker, text = text.startswith("w"), text.removeprefix("w")
         if not re.fullmatch(r"\d{1,6}:\d{1,9}(,\d{1,6}:\d{1,9})*", text, re.ASCII):
             raise InputError(
                 f"{schedule!r:.60} is not a schedule. Copy one from a failure's report, as in 0:3,1:2."

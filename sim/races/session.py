@@ -17,7 +17,7 @@ from sim.races.leftovers import Leftovers
 from sim.races.order import Order
 from sim.races.patches import patched
 from sim.races.sites import Site
-from sim.races.strategies import Exhaustive, Strategy, mark_of
+from sim.races.strategies import Exhaustive, Strategy
 from sim.races.tasks import Carrier
 
 MAX_STEPS = 100_000
@@ -65,6 +65,8 @@ class Session:
         self.instrumentation = Instrumentation()
         self.racy: set[Site] = set()
         self._spare: list[Carrier] = []
+        self.any_worker = False
+        self.doubts: list[str] = []  # of its very first run
         self.restoring = False  # whether each run is followed by putting its leftovers back
         self.disturbed: list[str] = []  # the names of those leftovers
         self.final_state: Any = None  # of the leftovers, if it is not to be the first
@@ -90,6 +92,7 @@ class Session:
         )
         run.wakes_spinners, run.on_end = getattr(chooser, "wakes_spinners", True), on_end
         run.spare, run.reuses = self._spare, not self.leftovers.thread_local
+        run.any_worker = self.any_worker
         for name in self.leftovers.live_threads:
             run.doubt(
                 f"shares objects with the thread {name!r}, which is running already. "
@@ -133,7 +136,8 @@ class Session:
             run = self.execute(strategy, deadline)
             if run.late or (run.missed and monotonic() > deadline):
                 return findings
-            if run.missed:
+            if run.missed or run.tells_workers_apart > self.any_worker:
+                self.any_worker |= run.tells_workers_apart
                 self.instrumentation.catch_up(run.missed)
                 findings = Findings()
                 strategy.restart()
@@ -168,14 +172,21 @@ class Session:
         """Whether two runs of one schedule go the same way, which a search of one schedule never tests."""
         seen: list[Any] = []
         for _ in range(2):
-            self.search(Exhaustive(), deadline, max_runs=1, watch=lambda run: seen.append(_signature(run)))
+            first = self.search(
+                Exhaustive(), deadline, max_runs=1, watch=lambda run: seen.append(_signature(run))
+            )
+            if first.doubts or first.gaps:  # there will be no proof anyway, and such runs can be slow
+                self.doubts = first.doubts
+                break
         return len(seen) < 2 or seen[0] == seen[1]
 
 
 def _signature(run: Execution) -> object:
+    """The standard library's accesses are left out, since it fills caches of its own in a first run."""
+    sites = [site for _, _, site, _, _ in run.log if site.user or "-packages" in site.file]
     return (
-        [mark_of(step) for step in run.steps],
-        [entry[2] for entry in run.log],
+        [(step.task.number, step.verb) for step in run.steps if not step.site],
+        sites,
         run.fault and run.fault.kind,
     )
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from sim.errors import InputError
 from sim.races.execution import BEGINS, Execution, Step
+from sim.races.executors import IDLE
 from sim.races.explanation import explain, waiting
 from sim.races.explorer import TIME_LIMIT, replayed
 from sim.races.journal import brief
@@ -22,7 +23,6 @@ from sim.races.session import Session
 from sim.races.sites import Site
 from sim.races.strategies import Exhaustive
 from sim.races.tasks import Task
-from sim.races.threads import IDLE
 from sim.races.trace import Trace, action, subject_name, thread_name
 
 State = dict[str, Any]

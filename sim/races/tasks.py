@@ -84,12 +84,25 @@ class Carrier:
         """End the thread, and with it its `threading.local` values."""
         with suppress(RuntimeError):  # after an interrupt it may have been given the baton already
             self.baton.release()
-        for _ in range(4):
-            if self.gone.acquire(timeout=0.25):
-                self.gone.release()
-                return
-            # It is in code that never calls the scheduler. If that is a call into C, it ends on return.
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.ident), ctypes.py_object(Abort))
+        if not self._is_gone():  # it is in code that never calls the scheduler
+            for _ in range(3):
+                _raise_in(self.ident)  # if that is a call into C, it ends on return
+                if self._is_gone():
+                    break
+            # Python 3.11 hangs in traced code until some thread has taken such an exception.
+            with suppress(Abort):
+                _raise_in(_thread.get_ident())
+                self._is_gone()
+
+    def _is_gone(self) -> bool:
+        gone = self.gone.acquire(timeout=0.25)
+        if gone:
+            self.gone.release()
+        return gone
+
+
+def _raise_in(ident: int) -> None:
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(ident), ctypes.py_object(Abort))
 
 
 class Task:
@@ -103,6 +116,7 @@ class Task:
         self.serial = 0  # what its threads and futures hash from; the same in equivalent schedules
         self.clock = 0.0
         self.held: list[Sync] = []
+        self.pooled = False  # it is an executor's worker
         self.effects = 0  # counts what it did that repeating a loop would do again
         self.ticks = 0  # counts its operations, whether or not the scheduler stops at them
         self.step = -1  # the index of its latest step
@@ -117,6 +131,19 @@ class Task:
     def next_serial(self) -> int:
         self.serial = hash((self.serial, 1))
         return self.serial
+
+    def untraced(self, model: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        """Call a model that runs none of the program's code."""
+        tracer = sys.gettrace()
+        set_tracer(None)
+        try:
+            return model(self, *arguments, **keywords)
+        finally:
+            set_tracer(tracer)
+
+    def identify(self) -> None:
+        """The program has done something that depends on which thread this is."""
+        self.scheduler.tells_workers_apart |= self.pooled
 
     def outside(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         """Call `function` as a thread that no scheduler controls would."""
@@ -137,6 +164,8 @@ class Scheduler(ABC):
 
     searching = False  # whether it runs rewritten code
     observing = False  # whether the hooks report memory accesses to it
+    any_worker = False  # whether any of an executor's workers may take any job; see `executors`
+    tells_workers_apart = False
     patience = 5.0  # real seconds without any operation, after which the run counts as stalled
 
     def __init__(self) -> None:
@@ -160,11 +189,11 @@ class Scheduler(ABC):
         verb: str,
         ready: Ready | None = None,
         timeout: float | None = None,
-        changes: bool = True,
+        changes: bool | Ready = True,
     ) -> bool:
         """Hold `task` until `ready(sync.state)`; False if the timeout came first.
 
-        After True the caller may set the state, if it said that it `changes` it.
+        After True the caller may set the state, if it said that it `changes` it (in that state).
         """
 
     @abstractmethod
@@ -332,6 +361,8 @@ class Scheduler(ABC):
             except KeyboardInterrupt as error:
                 interrupt = error
                 task.carrier.dismiss()
+            if _running_threads.get(task.ident) is task.thread:  # it is blocked in C
+                _running_threads.pop(task.ident, None)
             vars(task.thread)["_started"]._flag = False  # the real `is_alive` now says no
         if interrupt:
             raise interrupt

@@ -1,16 +1,13 @@
-"""Models of threads, and of what hands work between them: queues, futures and executors."""
+"""Models of threads, and of what hands work between them: queues and futures."""
 
 import queue
 import threading
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from typing import Any
 
 from sim.races.primitives import Mutex, Waiters, make_rlock, mutex_of, plain
-from sim.races.tasks import ENDED, NEW, RUNNING, Sync, Task, here
-
-IDLE = "waits for work from"  # a worker that waits so at the end is not deadlocked
+from sim.races.tasks import ENDED, NEW, RUNNING, Sync, Task
 
 _thread_init = threading.Thread.__init__
 _future_init, _future_result, _future_exception = Future.__init__, Future.result, Future.exception
@@ -35,10 +32,10 @@ def thread_start(task: Task, thread: Any) -> None:
     scheduler.wait(task, life, "starts")
     if life.state != NEW:
         raise RuntimeError("threads can only be started once")
-    _spawn(task, thread)
+    spawn(task, thread)
 
 
-def _spawn(task: Task, thread: Any) -> None:
+def spawn(task: Task, thread: Any) -> None:
     scheduler = task.scheduler
     if scheduler.over:
         scheduler.halt(task)
@@ -255,75 +252,3 @@ def future_cancelled(task: Task, future: Any) -> bool:
 def order_futures(task: Task, holder: Any, futures: Any) -> None:
     """`concurrent.futures.wait` locks its futures in the order of their addresses, which varies."""
     holder.futures = sorted(futures, key=stable_hash)
-
-
-class Pool(Sync):
-    """A ThreadPoolExecutor. Its state is the number of waiting jobs, and whether it is shut down.
-
-    It starts a worker for each job until it is full, which allows all that reusing an idle one does.
-    """
-
-    def __init__(self, subject: Any) -> None:
-        super().__init__(subject, (0, subject._shutdown))
-        self.jobs: deque[tuple[Future[Any], Any, Any, Any]] = deque()
-        self.workers: list[threading.Thread] = []
-
-    def work(self, task: Task) -> None:
-        executor: Any = self.subject
-        visible = task.scheduler.visible
-        if hasattr(executor, "_initializer"):
-            initializer, arguments = executor._initializer, executor._initargs
-        else:  # Python 3.14
-            context = task.outside(executor._create_worker_context)
-            initializer, arguments = context.initializer, context.initargs
-        if initializer is not None:
-            visible(initializer)(*arguments)
-        while task.scheduler.wait(task, self, IDLE, any) and self.jobs:
-            future, function, arguments, keywords = self.jobs.popleft()
-            self.state = (len(self.jobs), self.state[1])
-            if not visible(future.set_running_or_notify_cancel)():
-                continue
-            try:
-                result = visible(function)(*arguments, **keywords)
-            except (Exception, SystemExit) as error:
-                visible(future.set_exception)(error)
-            else:
-                visible(future.set_result)(result)
-
-
-def pool_submit(task: Task, executor: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Future[Any]:
-    scheduler = task.scheduler
-    pool = scheduler.shadow(executor, Pool)
-    if executor._threads:
-        scheduler.doubt("uses an executor whose threads were started outside it")
-    future: Future[Any] = Future()
-    scheduler.wait(task, pool, "submits to")
-    if pool.state[1]:
-        raise RuntimeError("cannot schedule new futures after shutdown")
-    task.effects += 1
-    pool.jobs.append((future, function, arguments, keywords))
-    pool.set((len(pool.jobs), False))
-    if len(pool.workers) < executor._max_workers:
-        prefix = executor._thread_name_prefix
-        name = f"{'pool' if prefix.startswith('ThreadPoolExecutor-') else prefix}_{len(pool.workers)}"
-        worker = threading.Thread(target=_serve, args=(pool,), name=name, daemon=False)
-        pool.workers.append(worker)
-        _spawn(task, worker)
-    return future
-
-
-def _serve(pool: Pool) -> None:
-    assert here.task
-    pool.work(here.task)
-
-
-def pool_shutdown(task: Task, executor: Any, wait: bool = True, *, cancel_futures: bool = False) -> None:
-    pool = task.scheduler.shadow(executor, Pool)
-    task.scheduler.wait(task, pool, "shuts down")
-    task.effects += 1
-    dropped = [pool.jobs.popleft()[0] for _ in range(len(pool.jobs) if cancel_futures else 0)]
-    pool.set((len(pool.jobs), True))
-    for future in dropped:
-        task.scheduler.visible(future.cancel)()
-    for worker in pool.workers if wait else ():
-        thread_join(task, worker)

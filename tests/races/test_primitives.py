@@ -10,7 +10,7 @@ from time import sleep
 
 import pytest
 
-from sim.races import explore, together
+from sim.races import explore, replay, together
 
 EARLY_LOCK = Lock()
 EARLY_CONDITION = threading.Condition()
@@ -325,3 +325,57 @@ def test_spin_loops_are_followed_to_their_end(spin):
 
     assert outcomes(lambda: program(True)) == {1, 2}
     assert failure(lambda: program(False)).kind == "livelock"
+
+
+def test_which_worker_takes_a_job_adds_no_schedules():
+    def program():
+        done = []
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(done.append, range(4)))
+        return tuple(done)
+
+    report = explore(program, stop_at_first=False)
+    assert len(report.outcomes) == 24 == report.schedules
+
+
+def test_unless_a_job_can_tell_the_workers_apart():
+    def program():
+        local = threading.local()
+
+        def job():
+            assert not hasattr(local, "user"), "left over from another job"
+            local.user = "ada"
+
+        with ThreadPoolExecutor(2) as pool:
+            pool.submit(job).result()
+            pool.submit(job).result()
+
+    assert "left over" in replay(program, failure(program).schedule).failure.message
+
+
+def test_handing_jobs_to_workers_loses_no_outcome():
+    def program(ask):
+        done = []
+
+        def job(n):
+            ask()
+            done.append(n)
+
+        pool = ThreadPoolExecutor(2)
+        for n in range(3):
+            pool.submit(job, n)
+        pool.shutdown()
+        return tuple(done)
+
+    assert outcomes(lambda: program(int)) == outcomes(lambda: program(threading.get_ident))
+
+
+def test_a_shutdown_cancels_from_the_end_of_the_queue():
+    def program():
+        done, pool = [], ThreadPoolExecutor(2)
+        for n in range(2):
+            pool.submit(done.append, n)
+        pool.shutdown(cancel_futures=True)
+        return tuple(sorted(done))
+
+    assert outcomes(program) == {(), (0,), (0, 1)}

@@ -11,7 +11,7 @@ from sim.races import PUZZLES, Stepper, explore, puzzle, replay
 REASONS = {
     "rogue-refused": ("UnmanagedThreadError", 0),
     "rogue-escaped": ("outlived the rollback", 0),
-    "rogue-cache": ("wrote self.cache['ada']", 1),
+    "rogue-cache": ("self.cache.get('ada', {})", 1),
     "rogue-deadlock": ("waits for the bean's lock in self.catalogue.add(customer)", 1),
     "rogue-leak": ("wrote self.customer = 'bob'", 0),
     "rogue-lost-work": ("Nothing makes main wait for rogue", 0),

@@ -6,6 +6,7 @@ import functools
 import gc
 import itertools
 import logging
+import os
 import random
 import runpy
 import sys
@@ -87,6 +88,16 @@ def test_a_loop_that_never_meets_a_hook_is_broken_into(monkeypatch):
 
     monkeypatch.setattr(Execution, "patience", 0.1)
     assert "blocks or never ends" in reason(program)
+
+
+def test_a_real_blocking_call_does_not_spoil_the_next_search(monkeypatch):
+    reading, writing = os.pipe()
+    with monkeypatch.context() as patch:
+        patch.setattr(Execution, "patience", 0.1)
+        assert "blocks or never ends" in reason(lambda: os.read(reading, 1))
+    assert explore(appending).verdict == "safe"
+    os.close(writing)
+    os.close(reading)
 
 
 def test_source_that_cannot_be_found():
@@ -236,6 +247,21 @@ def test_a_cache_filled_by_one_run_cannot_hide_a_race():
     assert explore(program).verdict == "fails"
 
 
+def test_a_singleton_made_by_one_run_cannot_hide_a_race():
+    class Settings:
+        def __new__(cls):
+            if not hasattr(cls, "one"):
+                cls.one = super().__new__(cls)
+            return cls.one
+
+    def program():
+        seen = []
+        together(*[lambda: seen.append(Settings())] * 2)
+        assert seen[0] is seen[1]
+
+    assert explore(program).verdict == "fails" and not hasattr(Settings, "one")
+
+
 def test_results_may_be_collected_outside():
     collected = set()
 
@@ -255,10 +281,8 @@ def test_nothing_is_printed_or_logged(capsys):
     assert capsys.readouterr() == ("", "")
 
 
-def test_other_threads_keep_real_primitives(tmp_path):
+def test_other_threads_keep_real_primitives():
     """A pipe, which the explorer does not model, holds the search still while the bystander works."""
-    import os
-
     (go_in, go_out), (done_in, done_out), seen = os.pipe(), os.pipe(), []
 
     def bystander():

@@ -51,9 +51,9 @@ _ALL = [
     ),
     Puzzle(
         "rogue-cache",
-        "Two threads started by a bean add their reports to a shared cache.",
+        "Two threads started by a bean each build a report, unless it is in the shared cache.",
         "assertion",
-        "Keep the cache in a singleton, whose lock makes each update one step.",
+        "Keep the cache in a singleton, whose lock makes checking and claiming one step.",
         "beans.shared_cache",
     ),
     Puzzle(

@@ -52,20 +52,21 @@ def escaped_write_repaired() -> None:
     order_and_roll_back(escaped.AsyncOrders)
 
 
-def order_two_reports(bean: type, *helpers: type) -> None:
-    shelf: cache.Cache = {}
-    with Container(bean, *helpers, resources={"cache": shelf, "render": render}) as container:
+def order_a_report_twice(bean: type, *helpers: type) -> None:
+    built: list[str] = []
+    resources = {"cache": {}, "render": lambda customer, pages: built.append(customer)}
+    with Container(bean, *helpers, resources=resources) as container:
         service = container.lookup(bean.__name__)
-        finish(service.order("ada", 1), service.order("ada", 2))
-    assert len(shelf["ada"]) == 2, "one of the two reports is missing from the cache"
+        finish(service.order("ada", 1), service.order("ada", 1))
+    assert len(built) == 1, "the report was built twice, in spite of the cache"
 
 
 def shared_cache() -> None:
-    order_two_reports(cache.RogueCaching)
+    order_a_report_twice(cache.RogueCaching)
 
 
 def shared_cache_repaired() -> None:
-    order_two_reports(cache.AsyncCaching, cache.Shelf)
+    order_a_report_twice(cache.AsyncCaching, cache.Shelf)
 
 
 def read_while_publishing(publisher: type, catalogue: type) -> None:
