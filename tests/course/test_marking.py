@@ -127,6 +127,10 @@ def test_every_solution_earns_its_mark(beanlab, hand_in, solutions):
             ["x = []", "class C:\n def f(self): x.pop()", "c = C()", "c.f()", "me.check('5b', x)"],
             [1, 2, 3, 4, 5],
         ),
+        (
+            ["x = 1", "x = [x for _ in (1, 2)]", "y = [0 for x in (1, 2)]", "me.check('5b', x, y)"],
+            [1, 2, 3, 4],
+        ),
         (["x = 1", "if False: x = 2", "me.check('5b', x)"], [1, 2, 3]),
         (["import sim", "sim.slow()", "me.check('5b', sim.quick())"], [1, 3]),
         (["me = Exercises('a')", "me.question('5b')", "me.check('5b', 1)", "# me.check('5b', 2)"], [1, 3]),

@@ -24,6 +24,7 @@ _CHECK = re.compile(r"""\.check\(\s*["']\s*(\d[a-z])\s*["']""", re.IGNORECASE)
 _QUESTION = re.compile(r"""\.question\(\s*["'](\d[a-z])["']""", re.IGNORECASE)
 _TIMING = re.compile(r"^([ \t]*)%%?time\b[ \t]*", re.MULTILINE)
 _MAGIC = re.compile(r"^([ \t]*)(?:[%!?].*|[\w.]+\?\??[ \t]*)$", re.MULTILINE)
+_IS_CODE = {"code": True, "markdown": False, "raw": False}
 _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 
@@ -62,7 +63,7 @@ def read_cells(path: Path) -> list[Cell]:
         cells = [
             Cell(number, _without_magics("".join(cell["source"])))
             for number, cell in enumerate(json.loads(path.read_bytes())["cells"], 1)
-            if cell["cell_type"] == "code"
+            if _IS_CODE[cell["cell_type"]]
         ]
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError("It is damaged, or no notebook. Ask for the .ipynb file again.") from None
@@ -103,7 +104,11 @@ class _Names:
         self.sets_later = {it.get_name() for it in inner if it.is_assigned()}
         # Only these are sure to replace an earlier value. `import a.b` is not: it adds to `import a.c`.
         is_sure = isinstance(statement, ast.Assign | ast.FunctionDef | ast.ClassDef)
-        self.replaces = self.sets if is_sure else set()
+        # From Python 3.12 on, the table mixes a comprehension's names with the statement's own.
+        loops = ast.ListComp | ast.SetComp | ast.DictComp
+        looping = (node for loop in ast.walk(statement) if isinstance(loop, loops) for node in ast.walk(loop))
+        in_loops = {node.id for node in looping if isinstance(node, ast.Name)}
+        self.replaces = self.sets - in_loops if is_sure else set()
         self.makes_exercises = isinstance(statement, ast.Assign) and "Exercises(" in ast.unparse(statement)
 
 
