@@ -81,7 +81,7 @@ _FUNCTIONS: dict[int, Footprint | None] = {
     id(function): footprint
     for footprint, functions in {
         None: (
-            *(super, locals, globals, vars, dir, eval, exec, sys._getframe, sys.exc_info, sys.exception),
+            *(super, locals, globals, vars, eval, exec, sys._getframe, sys.exc_info, sys.exception),
             *(isinstance, issubclass, callable, id, type, object, range, slice, property, staticmethod),
             *(classmethod, functools.partial, weakref.ref, threading.get_ident, threading.local),
             *(types.SimpleNamespace, types.MethodType, contextvars.copy_context, sys.getsizeof),
@@ -96,7 +96,7 @@ _FUNCTIONS: dict[int, Footprint | None] = {
             *(dict, collections.defaultdict, collections.OrderedDict, str, repr, ascii, format, hash),
             *(sorted, min, max, sum, any, all, map, filter, divmod, print),
         ),
-        _whole: (pickle.dumps,),
+        _whole: (pickle.dumps, dir),
         _first_changed: (heapq.heappush, heapq.heappop, heapq.heapify, heapq.heapreplace),
         _on_attribute(memory.read_attribute): (getattr, hasattr),
         _on_attribute(memory.write_attribute): (setattr, delattr),
@@ -182,6 +182,8 @@ def call(site: Site, function: Any) -> Any:
     if task.pooled and _asks_who_runs(function):
         task.identify()
     if type(plain) is types.FunctionType and ORIGINS.get(id(plain.__code__)) in _READY:
+        if kind is types.MethodType and plain.__code__.co_filename == "<string>":  # a dataclass's, by name
+            return _native(task, site, _unknown, function.__self__, function)
         return function
     if (
         kind in _METHODS

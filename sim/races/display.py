@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console, Group, RenderableType
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from sim.races.trace import Row
@@ -43,10 +43,6 @@ def _columns(rows: list[Row]) -> list[int]:
     return sorted({row.thread for row in rows})
 
 
-def _heading(row: Row) -> str:
-    return f"{row.line}  {row.source}" if row.line else row.source
-
-
 def _simplicity(failure: "Failure") -> str:
     count = f"{failure.preemptions or 'no'} preemption{'s' * (failure.preemptions != 1)}"
     return f"This schedule has {count}" + (
@@ -68,9 +64,10 @@ def trace_table(threads: list[str], rows: list[Row]) -> Table:
         if isinstance(row, int):
             table.add_row(Text(f"... {row:,} more ...", "dim"))
             continue
-        cell = Text(_heading(row), "bold" if row.marked else "")
+        cell = Table.grid(Column(justify="right", min_width=3), Column(overflow="fold"), padding=(0, 1))
+        cell.add_row(Text(str(row.line or ""), "dim"), Text(row.source, "bold" if row.marked else ""))
         for event in row.events:
-            cell.append(f"\n{'  ! ' if row.marked else '    '}{event}", "red" if row.marked else "cyan")
+            cell.add_row(Text("!" * row.marked, "red"), Text(event, "red" if row.marked else "cyan"))
         table.add_row(*(cell if thread == row.thread else "" for thread in columns))
     return table
 

@@ -5,7 +5,9 @@ In a thread that is no task, and before the program has a second thread, it only
 
 import operator
 import sys
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from types import CellType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
@@ -31,6 +33,8 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     for prefix in ("", "i")
 } | {node: getattr(operator, name) for node, name in _COMPARISONS.items()}
 variables = locals  # called by the rewritten code itself, so it gives that code's own
+_MODELLED = (threading.Semaphore, threading.Event, threading.Condition, ThreadPoolExecutor)
+_INSIDES = {"_value", "_flag", "_waiters", "_work_queue", "_threads", "_shutdown"}
 _UNSET: Any = object()
 
 
@@ -117,6 +121,10 @@ def attribute(site: Site, subject: Any, name: str) -> Any:
         type(subject) is ModuleType or type(getattr(type(subject), name, None)) is FunctionType
     ):
         return getattr(subject, name)  # a library does not expect its functions to be swapped as it runs
+    if site.user and name in _INSIDES and isinstance(subject, _MODELLED):
+        task.scheduler.blind(
+            f"reads {name} of a {type(subject).__name__}, which the explorer does not follow"
+        )
     entry = task.scheduler.access(task, site, memory.read_attribute, subject, name)
     value = getattr(subject, name)
     if entry is not None:

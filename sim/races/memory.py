@@ -11,6 +11,7 @@ import datetime
 import decimal
 import enum
 import gc
+import itertools
 import re
 import threading
 import types
@@ -68,6 +69,13 @@ VIEWS: set[type] = {
     type(view) for d in (dict[int, int](), _ORDERED) for view in (d.keys(), d.values(), d.items())
 }
 VIEWS.add(types.MappingProxyType)
+_LOOKING = (
+    filter,
+    itertools.chain,
+    itertools.compress,
+    itertools.accumulate,
+    itertools.groupby,
+)  # into items
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _WRITTEN_IN_C = _IMMUTABLE_TYPE | 1 << 7  # or Py_TPFLAGS_DISALLOW_INSTANTIATION
 
@@ -128,6 +136,8 @@ def read_attribute(subject: Any, name: str) -> Touches:
 
 
 def write_attribute(subject: Any, name: str) -> Touches:
+    if name in ("__class__", "__bases__", "__dict__") and here.task:
+        here.task.scheduler.blind(f"assigns to {name}, which the explorer does not follow")
     if issubclass(type(subject), type):  # `vars(cls)` shows a dictionary that is not otherwise reached
         return ((subject, name, ASSIGN), (gc.get_referents(vars(subject))[0], name, ASSIGN))
     owner = namespace(subject)
@@ -241,7 +251,8 @@ def reach(values: Iterable[Any], kind: int, deep: bool = False, objects: bool = 
             found.append(
                 (FILES if hasattr(cls, "close") and not hasattr(cls, "send") else value, None, CHANGE)
             )
-            inner, how = _sources(value), SCAN
+            inner, how = [*_sources(value)], SCAN
+            deep = deep or cls in _LOOKING or any(type(part) in (*BOUND, type) for part in inner)
         else:
             found.append((_buffer(value), None, how))
         todo += [(part, how) for part in inner if type(part) not in PLAIN]

@@ -203,7 +203,8 @@ class Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> Any:
         callee, outer = node.func, self.harmless
         private = len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp) and not node.keywords
-        node.func = self.hook("call", node, self.visit(callee), about=callee, private=private, calls=True)
+        alone = private or not (node.args or node.keywords)
+        node.func = self.hook("call", node, self.visit(callee), about=callee, private=alone, calls=True)
         self.harmless = getattr(callee, "id", getattr(callee, "attr", "")) in ("sleep", "print")
         node.args, node.keywords = self.block(node.args), self.block(node.keywords)
         self.harmless = outer

@@ -21,7 +21,7 @@ class Site:
     user: bool
     span: tuple[int, int, int, int] | None = None  # first line and column, last line and column
     harmless: bool = False  # it is an argument of `sleep` or `print`, so its value decides nothing
-    private: bool = False  # what it iterates over is made on the spot
+    private: bool = False  # it is given nothing but what is made on the spot
     calls: bool = False  # it is the function of a call
     variables: tuple[str, ...] | None = None  # a loop's unshared variables, if they are all its state
 

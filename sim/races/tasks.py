@@ -232,8 +232,11 @@ class Scheduler(ABC):
     def forgive(self, error: BaseException | None) -> None:  # noqa: B027
         """The program expected that `assert` to fail."""
 
+    def blind(self, reason: str) -> None:  # noqa: B027
+        """The program did something that a proof cannot cover, though a failure still counts."""
+
     def doubt(self, reason: str) -> None:  # noqa: B027
-        """The program did something that a proof cannot cover."""
+        """The program did something after which not even a failure can be believed."""
 
     def visible(self, function: Any) -> Callable[..., Any]:
         """`function`, in the form in which this scheduler's own code should call it."""

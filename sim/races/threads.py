@@ -48,7 +48,9 @@ def spawn(task: Task, thread: Any) -> None:
 
 def thread_run(task: Task, thread: Any) -> None:
     if thread._target is not None:
-        task.scheduler.visible(thread._target)(*thread._args, **thread._kwargs)
+        visible = task.scheduler.visible
+        arguments = thread._args if type(thread._args) is tuple else visible(tuple)(thread._args)
+        visible(thread._target)(*arguments, **thread._kwargs)
 
 
 def _life(task: Task, thread: Any) -> Sync:

@@ -160,6 +160,17 @@ CASES = {
     ),
     "method given to map": ("a = []", "list(map(a.append, [len(a)]))", "a == [0, 1]"),
     "function given to map": ("a = []", "a.append(sum(map(len, [a])))", "a == [0, 1]"),
+    "map that is consumed later": (
+        "a = []",
+        "m = map(len, [a]); n = len(a)\nfor x in m: assert x == n\na.append(1)",
+        "True",
+    ),
+    "dir": ("b = Box(); won = []", "if 'x' not in dir(b): b.x = 1; won.append(1)", WINS),
+    "dataclass made anew": (
+        "@dataclasses.dataclass\nclass P:\n    x: int\np = P(0)",
+        "p.__init__(p.x + 1)",
+        "p.x == 2",
+    ),
     "generator": ("a = [0]", "a[0] = sum(x for x in a) + 1", "a == [2]"),
     "generator of containers": ("won = []", "if not any(x for x in [won]): won.append(1)", WINS),
     "yield from": ("a = [0]\ndef items(): yield from a", "a[0] = next(items()) + 1", "a == [2]"),

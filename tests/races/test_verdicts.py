@@ -8,6 +8,7 @@ import itertools
 import logging
 import os
 import random
+import re
 import runpy
 import sys
 import threading
@@ -150,6 +151,15 @@ def test_primitives_that_it_does_not_control():
     assert "threading.active_count" in reason(threading.active_count)
     with pytest.raises(InputError, match="coroutine"):
         explore(nothing)
+
+
+def test_things_that_it_does_not_follow():
+    class Idle:
+        pass
+
+    assert "_value of a Semaphore" in reason(lambda: together(lambda: threading.Semaphore()._value))
+    assert "__class__" in reason(lambda: together(lambda: setattr(Idle(), "__class__", Idle)))
+    assert "called by a library" in reason(lambda: together(lambda: re.sub("a", lambda _: "", "a")))
 
 
 def test_an_executor_from_outside():
