@@ -87,7 +87,7 @@ class Findings:
     def _workers(self, is_only_limit: bool) -> Iterator[str]:
         mean, shown, scenario = self.mean, self.shown, self.scenario
         cores = scenario.cpu.cores if scenario else None
-        if cores and mean["threads_peak"] > cores:
+        if cores and mean["threads_peak"] > cores and not isnan(mean["response_mean"]):
             yield (
                 f"Up to {shown['threads_peak']} jobs share {counted(cores, 'core')}. Each is then slowed "
                 f"down, and a response takes {shown['response_mean']} on average."
@@ -134,7 +134,7 @@ class Findings:
 
     def _polling(self) -> Iterator[str]:
         shown = self.shown
-        if self.mean["polls_per_job"] > 1:
+        if self.mean["polls_per_job"] > 1 and not isnan(self.mean["notice_lag_mean"]):
             yield (
                 f"Polling makes {shown['polls_per_s']} requests a second, {shown['polls_per_job']} for each "
                 f"job. A client learns of its result {shown['notice_lag_mean']} late."

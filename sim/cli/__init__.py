@@ -35,6 +35,8 @@ def main(arguments: list[str] | None = None) -> None:
         build_app()(arguments, prog_name="beanlab")
     except InputError as error:
         _fail(str(error))
+    except MemoryError:
+        _fail("This machine has too little memory for that. Ask for less, such as a shorter duration.")
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
 

@@ -76,5 +76,7 @@ class Model:
             held=np.reshape(threads.held, (-1, 2)).T,
             computed_polls=np.reshape(self.clients.computed_polls, (-1, 2)).T,
         )
-        earlier = job_columns(self.server.earlier_attempts)
-        return Run.of(self.scenario, job_columns(self.jobs), traffic, earlier, self.server.crashes)
+        jobs, earlier = job_columns(self.jobs), job_columns(self.server.earlier_attempts)
+        end = np.fmax(jobs["finished"], jobs["noticed"]).max(initial=self.scenario.horizon)
+        crashes = [crash for crash in self.server.crashes if crash.time <= end]  # later ones meet nobody
+        return Run.of(self.scenario, jobs, traffic, earlier, crashes)

@@ -12,6 +12,9 @@ Whatever needs more than that stays in SimPy alone. Many settings matter only on
 fails or a client cancels, so the recursion sets out, and gives way to SimPy if one of those happens.
 """
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from heapq import heapify, heappop, heappush, heapreplace
 from typing import Any, NamedTuple
 
@@ -34,6 +37,7 @@ register_jitable(free_polls)
 TOLD, FORGOTTEN, COMPUTED, POLLED = range(4)  # how a client learns of the end
 OUT_OF_DRAWS, OUT_OF_STEPS, NEEDS_EVENTS = -1, -2, -3
 WORKER_BITS = (1 << 32) - 1  # of a key in the heap of workers; the bits above them break ties
+BRIEF = 1.0  # seconds for which Ctrl-C may go unheard
 
 
 def may_apply(scenario: Scenario) -> bool:
@@ -95,6 +99,7 @@ def _recurse(
     most_steps: int,
     out: _Table,
     counts: Floats,
+    stop: Any,
 ) -> int:
     """Fill `out` and `counts` (polls, submits, latency), and give the number of jobs."""
     workers, places, rejects = pool
@@ -143,6 +148,8 @@ def _recurse(
 
         noticed = reply
         if job >= 0:
+            if stop[0]:
+                break
             out.polls[job] += 1
             waits_on = out.finished[job] > reply
         else:
@@ -243,7 +250,8 @@ def _fill_table(draws: Draws, tariff: Tariff, learns: int) -> tuple[Columns, Flo
     can_cancel = scenario.design == "async" and scenario.job.patience is not None
     plan = polling.schedule(draws)
     plan = plan._replace(gaps=np.array(plan.gaps), jitters=np.array(plan.jitters))  # type: ignore[arg-type]
-    room = int(1.2 * estimate(scenario).jobs) + clients if clients else len(draws.arrivals)
+    work = estimate(scenario)
+    room = int(1.2 * work.jobs) + clients if clients else len(draws.arrivals)
     while True:
         # Always writable arrays, or numba would compile a second version for a constant's read-only one.
         service, think, patience = (
@@ -257,7 +265,9 @@ def _fill_table(draws: Draws, tariff: Tariff, learns: int) -> tuple[Columns, Flo
         columns: list[Any] = [*np.empty((5, room)), np.zeros(room, np.int64), *np.empty((2, room), np.int32)]
         out, counts = _Table(*columns), np.zeros((3, LAST_BIN + 1))
         load = (draws.arrivals, draws.first_submits, service, think, patience, scenario.horizon)
-        count = _recurse(*load, _pool(scenario, room), learns, tariff, plan, RECURSION.steps, out, counts)
+        system = (_pool(scenario, room), learns, tariff, plan)
+        fill = partial(_recurse, *load, *system, RECURSION.steps, out, counts)
+        count = fill(np.zeros(1, bool)) if RECURSION.seconds(work) < BRIEF else _interruptibly(fill)
         if count == NEEDS_EVENTS:
             return None
         if count >= 0:
@@ -266,3 +276,16 @@ def _fill_table(draws: Draws, tariff: Tariff, learns: int) -> tuple[Columns, Flo
         RECURSION.check_steps(np.inf if count == OUT_OF_STEPS else 0)
         RECURSION.check_jobs(room + 1)
         room = min(2 * room, RECURSION.jobs)
+
+
+def _interruptibly(fill: Callable[[Any], int]) -> int:
+    """Compiled code does not hear Ctrl-C, so it runs on another thread and is told to stop."""
+    stop = np.zeros(1, bool)
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            filling = thread.submit(fill, stop)
+            while not wait([filling], timeout=0.2).done:  # Windows interrupts no endless wait
+                pass
+            return filling.result()
+        finally:
+            stop[0] = True

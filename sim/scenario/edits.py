@@ -2,11 +2,14 @@
 
 import tomllib
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
+from pydantic import ValidationError
+
 from sim.errors import InputError
-from sim.scenario.distributions import DISTRIBUTIONS
-from sim.scenario.table import plain, plain_key
+from sim.scenario.distributions import DISTRIBUTIONS, Distribution
+from sim.scenario.table import explain, plain, plain_key
 
 DEEPEST = 8
 _DISTRIBUTED = {"think", "service", "payload", "result", "patience"}
@@ -23,10 +26,14 @@ def parse_value(text: str) -> Any:
 
 
 def normalize(value: Any, depth: int = 0) -> Any:
-    """A copy of nested tables, with every key in its plain spelling."""
+    """A copy of nested tables, with every key in its plain spelling and every value as TOML could hold it."""
     if depth > DEEPEST:
         raise InputError(f"The scenario is nested past the limit of {DEEPEST} levels. Check its brackets.")
-    if isinstance(value, list | tuple):
+    if hasattr(value, "tolist"):  # of NumPy or pandas
+        value = value.tolist()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, list | tuple | range):
         return [normalize(item, depth + 1) for item in value]
     if not isinstance(value, Mapping):
         return value
@@ -45,6 +52,9 @@ def apply_change(tables: dict[str, Any], key: str, value: Any) -> None:
         if value is None and parent not in table:
             return
         inner = table.setdefault(parent, {})
+        if isinstance(inner, Distribution) and parent == parents[-1]:
+            table[parent] = _with_parameter(inner, key, value)
+            return
         if not isinstance(inner, dict):
             if parent not in _DISTRIBUTED or not isinstance(inner, str | int | float):
                 raise InputError(f"Cannot set {key}: {parent} is a single value. Set {parent} as a whole.")
@@ -58,3 +68,12 @@ def apply_change(tables: dict[str, Any], key: str, value: Any) -> None:
         # From lognormal to exponential, say: the mean carries over, and the cv has no place.
         for stale in table.keys() - {"dist", "mean", *kind.model_fields}:
             del table[stale]
+
+
+def _with_parameter(distribution: Distribution, key: str, value: Any) -> Distribution:
+    kind, typed = type(distribution), plain_key(key.rpartition(".")[2])
+    name = next((field for field in kind.model_fields if plain_key(field) == typed), typed)
+    try:
+        return kind.model_validate(dict(distribution) | {name: normalize(value)})
+    except ValidationError as error:
+        raise InputError(f"Cannot set {key}: {explain(error, kind)}") from None

@@ -248,6 +248,4 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _describe(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
     return str(value) if isinstance(value, Path) else repr(value)

@@ -40,7 +40,7 @@ class Table(BaseModel):
             return data
         table = {}
         for typed, value in data.items():
-            key = plain_key(typed)
+            key = typed if typed in cls.model_fields else plain_key(typed)
             if key in table:
                 raise ValueError(f"{key} is given twice. Remove one.")
             if key not in cls.model_fields:

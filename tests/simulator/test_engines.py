@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import sim
 from sim.analysis.occupancy import Occupancy
 from sim.model.clients import Clients
+from sim.model.recursion import OUT_OF_STEPS
 
 OUTCOMES = ["completed", "failed", "rejected", "cancelled", "lost"]
 ROUNDS = [120, pytest.param(3000, marks=pytest.mark.slow)]
@@ -103,6 +104,18 @@ def test_every_job_is_accounted_for_and_no_bound_is_passed(scenarios, rounds):
 def test_polling_200_is_the_same_on_both_engines():
     scenario = sim.Scenario.load("polling-200", {"duration": "5min"})
     assert_same(sim.simulate(scenario, 1), sim.simulate(scenario, 1, "simpy"))
+
+
+def test_ctrl_c_stops_a_long_recursion(monkeypatch):
+    def press_ctrl_c(futures, timeout):
+        filling.extend(futures)
+        raise KeyboardInterrupt
+
+    filling = []
+    monkeypatch.setattr("sim.model.recursion.wait", press_ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        sim.simulate(sim.Scenario.load("polling-200", {"duration": "100d"}), 1)
+    assert filling[0].result() == OUT_OF_STEPS
 
 
 def test_the_recursion_draws_again_if_there_are_more_jobs_than_expected():

@@ -75,6 +75,23 @@ def test_a_narrow_terminal_cuts_no_figure(beanlab, monkeypatch):
     assert len(figures(200)) == 4 and figures(40) == figures(200)
 
 
+def test_a_crash_after_the_last_job_is_no_part_of_the_run():
+    result = sim.simulate(sim.Scenario.load("overflow", {"duration": "1min", "crashes.at": "9h"}), 1)
+    assert not result.crashes and "crash" not in " ".join(result.findings)
+
+
+def test_no_finding_quotes_a_figure_that_does_not_exist():
+    nothing_ends = {"memory.heap": "3MB", "cpu.cores": 1, "retry.times": 2, "duration": "2min"}
+    result = sim.simulate(sim.Scenario.load("polling-200", nothing_ends), 1)
+    assert result.estimates["completed"].mean == 0 and " - " not in " ".join(result.findings)
+
+
+def test_a_machine_out_of_memory_gives_no_traceback(beanlab, monkeypatch):
+    monkeypatch.setattr("sim.simulation.simulate", lambda *_: np.empty(2**58))
+    run = beanlab("run", "overflow")
+    assert run.status == 2 and "too little memory" in run.err
+
+
 def test_a_run_without_chance_claims_no_replications():
     assert "One run of 24 h" in str(sim.simulate("bursty-day"))
 

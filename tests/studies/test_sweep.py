@@ -151,6 +151,39 @@ def test_cells_that_prove_slow_move_the_rest_to_other_processes(cells, monkeypat
     assert (cells, moved) == ([8, 10], [12, 14])
 
 
+def test_python_values_are_taken_and_given_readable_labels():
+    class Scaled(sim.Distribution):
+        K: float
+
+        def sample(self, random, count):
+            return np.full(count, self.K)
+
+    vary = {
+        "job.service": [Scaled(K=1)],
+        "job.service.K": [1, 2],
+        "polling.strategy": [lambda status: 1, "push"],
+        "pool.grow_first": [True],
+        "memory.heap": [None],
+        "duration": [pd.Timedelta("10s")],
+    }
+    with pytest.raises(InputError, match=r"Cannot set job\.service\.J"):
+        SMALL.replace({"job.service": Scaled(K=1), "job.service.J": 1})
+    table = sim.sweep(SMALL, vary, np.int64(2))
+    assert table.iloc[0, :5].tolist() == ["Scaled(K=1.0)", 1, "lambda 1", "true", "not set"]
+    assert table["response_mean"].tolist() == pytest.approx([1, 1, 2, 2])
+    assert len(sim.sweep(SMALL, POOLS, np.int64(2))) == 4
+
+
+def test_results_of_a_long_series_with_one_other_value_are_never_taken(cells):
+    def scenario(middle):
+        values = pd.Series([1] * 50 + [middle] + [1] * 50)
+        return SMALL.replace({"job.service": {"dist": "empirical", "values": values}})
+
+    interrupt(cells, scenario(1), None)
+    sim.sweep(scenario(2), POOLS, 2)
+    assert cells == [8, 10, 12, 14]
+
+
 def interrupt(cells, scenario, out):
     cells.stop_at = 12
     with pytest.raises(KeyboardInterrupt):

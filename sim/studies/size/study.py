@@ -53,7 +53,8 @@ def size(
     asked = [Requirement.parse(text) for text in ([require] if isinstance(require, str) else require)]
     if replications is None:
         replications = 5 if scenario.arrivals and estimate(scenario).jobs >= MANY_JOBS else 10
-    question = Question(scenario, list(dict.fromkeys(asked)), replications, confidence, queue, heap)
+    check_replications(replications)
+    question = Question(scenario, list(dict.fromkeys(asked)), int(replications), confidence, queue, heap)
     _check(question)
     search = _Search(question)
     with progress_bar(scenario.name, 1, progress is not False) as report:
@@ -69,7 +70,6 @@ def _check(question: Question) -> None:
         raise InputError('Give a requirement, such as "wait_p95<=30s".')
     if not 0.5 < question.confidence < 1:
         raise InputError(f"confidence cannot be {question.confidence}. Give a share above 0.5 and below 1.")
-    check_replications(question.replications)
     if scenario.design == "rogue":
         raise InputError("The rogue design has no pool to size. Set design to async or queue.")
     if question.queue and scenario.design == "queue":

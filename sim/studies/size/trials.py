@@ -19,7 +19,7 @@ from sim.simulation import expected_seconds, simulate
 from sim.studies.size.requirements import Check, Requirement, Verdict
 
 LOOKS = (1, 4, 16)  # times the replications asked for; the next is taken while the verdict is unsure
-LONGEST_LOOK = 6.0  # seconds, past which no further look is taken
+LONGEST_LOOK = 4.0  # seconds, past which no further look is taken
 UNSETTLED = 3  # settling times; a shorter run says next to nothing of the long run
 
 Changes = dict[str, Any]

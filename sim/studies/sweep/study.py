@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sim.errors import InputError
+from sim.model.limits import check_replications
 from sim.progress import progress_bar
 from sim.scenario import Scenario
 from sim.scenario.logs import Replay
@@ -46,8 +47,9 @@ def sweep(
     scenario = Scenario.of(scenario)
     path = None if out is None else Path(out)
     _check_options(path, workers, scheduler)
+    check_replications(replications)
     grid = _grid(vary)
-    cells, rows = _configure(scenario, grid, replications)
+    cells, rows = _configure(scenario, grid, int(replications))
     count = len(cells) + len(rows)
     if path:
         for each in (scenario, *(cell.scenario for cell in cells.values())):

@@ -11,6 +11,7 @@ import pandas as pd
 
 from sim.analysis.metrics import METRICS
 from sim.errors import InputError
+from sim.scenario import Distribution
 from sim.scenario.schema import NO_LIMIT
 from sim.scenario.units import format_share, format_size, format_time
 from sim.spreadsheet import as_text
@@ -124,18 +125,20 @@ def _labels(values: Sequence[Any]) -> tuple[list[Any], str | None]:
     kind = kinds.pop() if len(kinds) == 1 else None
 
     def number(value: Any) -> float | None:
-        if isinstance(value, int | float):
+        if isinstance(value, int | float) and not isinstance(value, bool):
             return value
         if isinstance(value, str) and value.casefold() in NO_LIMIT:
             return math.inf
         return KINDS[kind](value) if kind and kind_of(value) else None
 
     numbers = list(map(number, values))
-    return (list(map(_text, values)), None) if None in numbers else (numbers, kind)
+    return ([_text(*each) for each in enumerate(values, 1)], None) if None in numbers else (numbers, kind)
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, Mapping | list):
+def _text(position: int, value: Any) -> str:
+    if isinstance(value, Mapping | list | bool):
         return json.dumps(value, default=repr, ensure_ascii=False)
-    name = getattr(value, "__name__", "<lambda>")
-    return name if name != "<lambda>" else repr(value) if callable(value) else str(value)
+    if isinstance(value, Distribution):
+        return repr(value)
+    name = "not set" if value is None else getattr(value, "__name__", str(value))
+    return f"lambda {position}" if name == "<lambda>" else name
