@@ -8,7 +8,7 @@ Synchronous calls, asynchronous jobs and messages all come through `Bean.invoke`
 from concurrent import futures
 from typing import TYPE_CHECKING, Any
 
-from reference_impl.calls import Call
+from reference_impl.calls import Call, Managed
 from reference_impl.definitions import BeanDefinition, Method
 from reference_impl.errors import (
     BeanError,
@@ -160,7 +160,7 @@ class Bean:
         for method in self.definition.callbacks[event]:
             call = Call(self._here.call, method, instances)
             call.instance = instance
-            with self._here.inside(call, choose(method, None, self._store)):
+            with Managed(self._here, call, choose(method, None, self._store)):
                 method.function(instance)
 
 

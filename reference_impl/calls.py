@@ -5,18 +5,19 @@ each of its services reads them. A thread that a bean starts begins with none of
 """
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 from reference_impl.definitions import Method
 from reference_impl.errors import UnmanagedThreadError
-from reference_impl.store import Session
+from reference_impl.store import Session, Store
 from reference_impl.transactions import Transaction
 
 if TYPE_CHECKING:
     from reference_impl.instances import Instances
     from reference_impl.jobs import Job
+
+T = TypeVar("T")
 
 
 class Call:
@@ -76,21 +77,30 @@ class ThreadState(threading.local):
         transaction = self.require(service).transaction
         return None if transaction is None else transaction.session
 
-    @contextmanager
-    def inside(self, call: Call, transaction: Transaction | None) -> Iterator[None]:
-        """Manage this thread for a block that is no business method. Any exception rolls it back."""
+    def within(self, service: str, store: Store, work: Callable[[Session], T]) -> T:
+        """Do `work` in the current transaction or, if the call has none, commit it by itself."""
+        session = self.session(service)
+        if session is not None:
+            return work(session)
+        with Session(store) as own:
+            return work(own)
+
+
+class Managed:
+    """Manages this thread for a block that is no business method. Any exception rolls it back."""
+
+    def __init__(self, here: ThreadState, call: Call, transaction: Transaction | None) -> None:
+        self._here, self._call = here, call
         call.transaction = transaction
+
+    def __enter__(self) -> None:
+        self._here.call = self._call
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        transaction, self._call.transaction = self._call.transaction, None
         try:
-            self.call = call
-            yield
-        except BaseException:
             if transaction is not None:
-                transaction.rollback_only = True
-            raise
+                transaction.rollback_only |= error is not None
+                transaction.complete()
         finally:
-            call.transaction = None
-            try:
-                if transaction is not None:
-                    transaction.complete()
-            finally:
-                self.call = call.outer
+            self._here.call = self._call.outer

@@ -7,14 +7,14 @@ asynchronous, `beans` wraps it in a transaction, and `instances` gives it an obj
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from reference_impl.admission import Overflow, PoolSettings
 from reference_impl.beans import Bean
-from reference_impl.calls import Call, ThreadState
+from reference_impl.calls import Call, Managed, ThreadState
 from reference_impl.checks import is_access_timeout
 from reference_impl.context import SessionContext
 from reference_impl.database import Database
@@ -29,7 +29,7 @@ from reference_impl.naming import Naming, Provider
 from reference_impl.pool import Pool
 from reference_impl.records import JobRecord
 from reference_impl.settings import check_number, pool_settings
-from reference_impl.store import Parameters, Rows, Store
+from reference_impl.store import Parameters, Rows, Session, Store
 from reference_impl.transactions import Transaction
 
 if TYPE_CHECKING:
@@ -86,30 +86,25 @@ class Container:
         self.access_timeout = FOR_EVER if access_timeout is None else access_timeout
         if not is_access_timeout(self.access_timeout):
             raise DeploymentError(f"access_timeout is {access_timeout!r}. Give seconds, 0 or -1 (for ever).")
+        delivery = DeliverySettings().changed(
+            listeners=listeners, max_deliveries=max_deliveries, redelivery_delay=redelivery_delay
+        )
+        if not isinstance(resources, Mapping | None):
+            raise DeploymentError(f"resources is {resources!r}. Give a dictionary from names to objects.")
         definitions = definitions_of(beans, descriptors)
 
         self.here = ThreadState()
         self.door = Door()
         self.store = Store(store)
         self.history = History(history, self.here)
-        self.pool = Pool(settings, self.history)
+        self.pool = Pool(settings, self.history, self._finish_at_exit)
         self.beans = {definition.name: Bean(definition, self) for definition in definitions}
-        self._database = Database(self.store, self.here)
         self.naming = Naming(self.beans, self._providers(), dict(resources or {}))
         self._closing = threading.Lock()  # held by the one thread that is closing the container
-        self._self_contained = store is None and not broker  # so no message can come from outside
+        self._listening = [bean for bean in self.beans.values() if bean.definition.kind == "message-driven"]
         self.closed = False
         try:
-            self.messaging = Messaging(
-                self.store,
-                broker=broker,
-                listeners=listeners,
-                max_deliveries=max_deliveries,
-                redelivery_delay=redelivery_delay,
-                record=self.history.open_message,
-                settle=self.history.settle_message,
-                clock=self.history.now,
-            )
+            self.messaging = Messaging(self.store, self.history, delivery, broker, self._finish_at_exit)
         except BaseException:
             self.store.close()
             raise
@@ -120,9 +115,8 @@ class Container:
                 create_tables(self.store, schema)
             for bean in self.beans.values():
                 bean.start()
-            for bean in self.beans.values():
-                if bean.definition.kind == "message-driven":
-                    listen(bean, self.messaging)
+            for bean in self._listening:
+                listen(bean, self.messaging)
         except BaseException:
             self.close(drain=False)
             raise
@@ -134,12 +128,13 @@ class Container:
 
     def _providers(self) -> dict[type, Provider]:
         context = SessionContext(self)
-        current = partial(self.here.session, "A Queue")
+        database = Database(self.store, self.here)
+        within = partial(self.here.within, "A Queue", self.store)
         return {
             SessionContext: lambda name: context,
-            Database: lambda name: self._database,
-            Queue: lambda name: self.messaging.queue(name, current),
-            ConnectionFactory: lambda name: self.messaging.connection_factory(name, current),
+            Database: lambda name: database,
+            Queue: lambda name: self.messaging.queue(name, within),
+            ConnectionFactory: lambda name: self.messaging.connection_factory(name, within),
         }
 
     # For clients
@@ -159,8 +154,7 @@ class Container:
 
     def queue(self, name: str) -> Queue:
         """A queue for a client. A send is part of the client's transaction, if it has begun one."""
-        here = self.here
-        return self.messaging.queue(name, lambda: here.session("A Queue") if here.call else None)
+        return self.messaging.queue(name, self._as_client)
 
     def resource(self, kind: type[T], name: str | None = None) -> T:
         """What `resource(name)` would inject, for use inside `with container.transaction():`."""
@@ -191,15 +185,32 @@ class Container:
                 f"{self.here.call.method or 'one'}. For a second transaction, call a REQUIRES_NEW method."
             )
         transaction = Transaction(self.store)
-        with self.door, self.here.inside(Call(None, None, None), transaction):
-            yield transaction
+        try:
+            with self.door, Managed(self.here, Call(None, None, None), transaction):
+                yield transaction
+        except KeyboardInterrupt:
+            self.recover()
+            raise
 
     def execute(self, sql: str, parameters: Parameters = ()) -> Rows:
         """Run one statement as a client: in its transaction if it has begun one, else committed at once."""
+        return self._as_client(lambda session: session.execute(sql, parameters))
+
+    def recover(self) -> None:
+        """Ctrl-C has ended this thread's outermost call, at any point: give up all that it may hold."""
+        self.here.call = None
+        self.store.give_up()
+        self.door.leave()
+
+    def _as_client(self, work: Callable[[Session], T]) -> T:
         if self.here.call is not None:
-            return self._database.execute(sql, parameters)
-        with self.transaction():
-            return self._database.execute(sql, parameters)
+            return self.here.within("The container", self.store, work)
+        try:
+            with self.door, Session(self.store) as session:
+                return work(session)
+        except KeyboardInterrupt:
+            self.recover()
+            raise
 
     # Watching
 
@@ -220,12 +231,16 @@ class Container:
         self._refuse_from_inside("wait_until_idle")
         start = time.monotonic()
         while True:  # a job may send a message, and a message may submit a job
-            submitted = self.counts().submitted
+            before = self._accepted()
             for wait in (self.pool.wait_until_idle, self.messaging.wait_until_idle):
                 if not wait(None if timeout is None else max(0.0, timeout - (time.monotonic() - start))):
                     return False
-            if self.counts().submitted == submitted and self.pool.wait_until_idle(0):
+            if self._accepted() == before and self.pool.wait_until_idle(0):
                 return True
+
+    def _accepted(self) -> int:
+        counts = self.counts()
+        return counts.submitted - counts.rejected
 
     # Closing
 
@@ -257,18 +272,34 @@ class Container:
         if not drain:
             self.messaging.halt()
 
+    def _finish_work(self, drain: bool) -> None:
+        """Messages submit jobs and jobs send messages, so neither side stops until both are idle."""
+        if self._listening:
+            if drain:
+                self.messaging.drain(self.wait_until_idle)
+            self.messaging.stop_listening()
+        self.pool.stop()
+
+    def _finish_at_exit(self) -> None:
+        """For a script that ends without closing. Its only clients left are daemons, which may be stuck."""
+        if self.pool.cancelling or self.here.call is not None:
+            return  # the user has given up on this work
+        self.pool.shut(drain=True)
+        self.door.shut(wait=False)
+        self._finish_work(drain=self.store.temporary)  # a file keeps its messages for the next start
+        self.messaging.close(drain=self.store.temporary)
+        self.store.close()
+
     def _wind_down(self, drain: bool) -> None:
         self.door.shut()
-        if drain and any(bean.definition.kind == "message-driven" for bean in self.beans.values()):
-            (self if self._self_contained else self.pool).wait_until_idle()
-        self.messaging.close(drain and not self.pool.cancelling)
-        self.pool.stop()
+        self._finish_work(drain)
         # Singletons outlast the other beans, whose callbacks may need them. Their own callbacks may in
         # turn have made pooled instances, so the others are closed once more.
         singletons = [bean for bean in self.beans.values() if bean.definition.kind == "singleton"]
         others = [bean for bean in self.beans.values() if bean not in singletons]
         for bean in [*others, *reversed(singletons), *others]:
             bean.close()
+        self.messaging.close(drain)  # only now has the last message been sent
         self.store.close()
 
     def _refuse_from_inside(self, action: str) -> None:

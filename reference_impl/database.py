@@ -1,11 +1,11 @@
 """The application's tables, as a bean sees them."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NoReturn
 
 from reference_impl.calls import ThreadState
 from reference_impl.errors import IllegalStateError
-from reference_impl.store import Parameters, Rows, Session, Store
+from reference_impl.store import Parameters, Rows, Store
 
 
 class Database:
@@ -19,12 +19,10 @@ class Database:
         self._here = here
 
     def execute(self, sql: str, parameters: Parameters = ()) -> Rows:
-        with self._session("Database.execute") as session:
-            return session.execute(sql, parameters)
+        return self._here.within("Database.execute", self._store, lambda it: it.execute(sql, parameters))
 
     def executemany(self, sql: str, rows: Iterable[Parameters]) -> Rows:
-        with self._session("Database.executemany") as session:
-            return session.executemany(sql, rows)
+        return self._here.within("Database.executemany", self._store, lambda it: it.executemany(sql, rows))
 
     def lock(self) -> None:
         """Take the write lock now, so that what is read from here on cannot go stale before the write."""
@@ -41,11 +39,10 @@ class Database:
         """The SQLite file. A connection of your own to it is outside every container transaction."""
         return str(self._store.path)
 
-    @contextmanager
-    def _session(self, service: str) -> Iterator[Session]:
-        session = self._here.session(service)
-        if session is not None:
-            yield session
-        else:
-            with Session(self._store) as session:
-                yield session
+    if not TYPE_CHECKING:  # a type checker should go on refusing these
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(
+                f"Database has no {name!r}: use execute, executemany and lock. The container commits when "
+                "the method returns; to undo its work, raise or call context.set_rollback_only()."
+            )

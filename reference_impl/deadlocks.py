@@ -5,11 +5,11 @@ a Future or a place in the pool, and the thread on the other side wants to write
 bean shows this lock in its code, so the container does what a database would: it fails one of the two.
 """
 
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from reference_impl.errors import DeadlockError
+from reference_impl.interrupts import Wait, slices, wait_interruptibly
 
 if TYPE_CHECKING:
     from reference_impl.calls import Call
@@ -19,7 +19,7 @@ LOOK_EVERY = 0.01  # seconds; every other writer is held up meanwhile
 
 def wait_watchfully(
     call: "Call | None",
-    wait: Callable[[float | None], bool],
+    wait: Wait,
     timeout: float | None,
     awaited: object,
     depends_on: Callable[[set[int]], bool],
@@ -27,9 +27,10 @@ def wait_watchfully(
     """Do `wait(timeout)` for the thread that is in `call`. `depends_on`: do these threads hold it up?"""
     session = None if call is None else call.writing_session()
     if session is None:
-        return wait(timeout)
-    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    while not wait(max(0.0, min(LOOK_EVERY, deadline - time.monotonic()))):
+        return wait_interruptibly(wait, timeout)
+    for seconds in slices(timeout, LOOK_EVERY):
+        if wait(seconds):
+            return True
         stuck = session.store.writer.waiting()  # asked first: they stay stuck while this thread has the lock
         if stuck and depends_on(stuck):
             raise DeadlockError(
@@ -37,6 +38,4 @@ def wait_watchfully(
                 f"{awaited}, where another thread waits for that lock. Do the waiting before the first "
                 "write, or make the call with context.after_commit."
             )
-        if time.monotonic() >= deadline:
-            return False
-    return True
+    return False

@@ -20,17 +20,20 @@ class Door:
             self._inside.add(threading.current_thread())
 
     def __exit__(self, *exception: object) -> None:
+        self.leave()
+
+    def leave(self) -> None:
         with self._lock:
             self._inside.discard(threading.current_thread())
             if not self._inside and self._empty is not None:
-                self._empty.wake()
+                empty, self._empty = self._empty, None
+                empty.wake()
 
-    def shut(self) -> None:
-        """Return once the last client has left. One thread at a time may call this."""
+    def shut(self, wait: bool = True) -> None:
+        """Let no one else in, and wait until the last client has left. One thread at a time may wait."""
         with self._lock:
             self._shut = True
-            self._inside.discard(threading.current_thread())
-            if not self._inside:
+            if not (wait and self._inside):
                 return
             self._empty = empty = Signal()
         empty.wait()

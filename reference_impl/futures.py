@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from reference_impl.deadlocks import wait_watchfully
 from reference_impl.errors import ExecutionError, IllegalStateError, summary
+from reference_impl.interrupts import LOCKS_IGNORE_CTRL_C, ctrl_c_postponed
 from reference_impl.jobs import Job, Shared
 from reference_impl.records import JobRecord
 
@@ -69,10 +70,18 @@ class Future(futures.Future[T], Shared):
         """Stop the call if it is still waiting. If it runs, `may_interrupt` sets `was_cancel_called()`."""
         if may_interrupt:
             self._job.cancel_called = True
-        if not self._pool.cancel(self._job):
-            return False
-        self._notice()
-        return super().cancel()  # so that it is cancelled by now even if another thread's cancel won
+        with ctrl_c_postponed():
+            if not self._pool.cancel(self._job):
+                return False
+            self._notice()
+            return super().cancel()  # so that it is cancelled by now even if another thread's cancel won
+
+    def done(self) -> bool:
+        try:
+            return super().done()
+        except KeyboardInterrupt:
+            self._unlock()
+            raise
 
     def running(self) -> bool:
         return self.record.attempts > 0 and not self.done()
@@ -84,14 +93,18 @@ class Future(futures.Future[T], Shared):
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         call = self._pool.history.here.call
-        if call is not None and not wait_watchfully(
-            call, self._wait, timeout, self._job.name, self._depends_on
-        ):
-            raise self._timed_out(timeout)
+        is_plain_wait = call is None and timeout is None and not LOCKS_IGNORE_CTRL_C
         try:
-            error = super().exception(timeout)
-        except TimeoutError:
-            raise self._timed_out(timeout) from None
+            if not (
+                is_plain_wait or wait_watchfully(call, self._wait, timeout, self._job.name, self._depends_on)
+            ):
+                raise TimeoutError(
+                    f"{self._job.name} is not done after {timeout:g} s. It goes on: ask again."
+                )
+            error = super().exception()
+        except KeyboardInterrupt:
+            self._unlock()
+            raise
         except futures.CancelledError:
             self._notice()
             raise futures.CancelledError(f"{self._job.name} was cancelled before it began.") from None
@@ -104,16 +117,21 @@ class Future(futures.Future[T], Shared):
         self.set_running_or_notify_cancel()
 
     def _wait(self, timeout: float | None) -> bool:
-        with suppress(TimeoutError, futures.CancelledError):
-            super().exception(timeout)
-        return self.done()
+        try:
+            with suppress(futures.CancelledError):
+                super().exception(timeout)
+        except TimeoutError:
+            return False
+        return True
+
+    def _unlock(self) -> None:
+        """Ctrl-C inside Python's own Future can leave its lock taken, and the worker would wait for ever."""
+        with suppress(RuntimeError):  # this thread does not hold it
+            self._condition.release()
 
     def _depends_on(self, threads: set[int]) -> bool:
         held_up = self._job.thread in threads or self._pool.is_held_up(self._job, threads)
         return held_up and not self.done()
-
-    def _timed_out(self, timeout: float | None) -> TimeoutError:
-        return TimeoutError(f"{self._job.name} is not done after {timeout:g} s. It goes on: ask again.")
 
     def _notice(self) -> None:
         record = self._job.record

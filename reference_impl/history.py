@@ -37,10 +37,9 @@ class History:
 
     def __init__(self, limit: int | None, here: ThreadState) -> None:
         self.here = here
-        self._start = time.monotonic()
-        self.lock = (
-            threading.Lock()
-        )  # guards the fields below; the pool shares it, and so takes one lock a step
+        self._start = time.perf_counter()  # on Windows, monotonic() may tick only 64 times a second
+        # Guards the fields below. The pool shares it, and so takes one lock a step.
+        self.lock = threading.Lock()
         self._records: deque[JobRecord] = deque(maxlen=limit)
         self._clients = 0
         self.submitted = 0
@@ -48,7 +47,7 @@ class History:
 
     def now(self) -> float:
         """Seconds since the container started."""
-        return time.monotonic() - self._start
+        return time.perf_counter() - self._start
 
     def open(self, payload: float) -> JobRecord:
         """Add a row for a job that this thread submits now. Hold the lock."""
@@ -56,7 +55,7 @@ class History:
         if client is None:
             client = self.here.client = self._clients
             self._clients += 1
-        record = JobRecord(self.submitted, client, time.monotonic() - self._start)
+        record = JobRecord(self.submitted, client, time.perf_counter() - self._start)
         record.payload = payload
         self.submitted += 1
         self._records.append(record)
@@ -64,17 +63,9 @@ class History:
 
     def settle(self, record: JobRecord, outcome: Outcome) -> None:
         """Give a job its outcome. Hold the lock."""
-        record.finished = time.monotonic() - self._start
+        record.finished = time.perf_counter() - self._start
         record.outcome = outcome
         self.totals[outcome] += 1
-
-    def open_message(self, payload: float) -> JobRecord:
-        with self.lock:
-            return self.open(payload)
-
-    def settle_message(self, record: JobRecord, outcome: Outcome) -> None:
-        with self.lock:
-            self.settle(record, outcome)
 
     def row(self, job: int) -> JobRecord:
         """The live record of a job that the history still holds."""

@@ -42,6 +42,9 @@ class Instances(ABC):
     def close(self) -> None:
         """Destroy what is left. No call is running, and none will come."""
 
+    def give_up(self, outer: Call | None) -> None:  # noqa: B027
+        """Ctrl-C has ended a call made from `outer`, perhaps between `acquire` and `release`."""
+
 
 class InstancePool(Instances):
     """Needs no lock: `pop` and `append` are atomic, and an instance in use is in no list at all."""
@@ -101,6 +104,10 @@ class OneInstance(Instances):
 
     def close(self) -> None:
         self._end("has been closed with its container", destroy=True)
+
+    def give_up(self, outer: Call | None) -> None:
+        if self._reentered(Call(outer, None, self)) is None:
+            self._lock.release()
 
     def _end(self, reason: str, destroy: bool) -> None:
         instance = self._instance

@@ -95,6 +95,12 @@ class Job:
         else:
             future.set_exception(error)
 
+    def announce_cancelled(self) -> None:
+        future, self.future = self.future, None
+        self.drop_arguments()
+        if future is not None:
+            future.announce_cancelled()
+
 
 def _clear_frames(error: BaseException) -> None:
     """A traceback keeps the local variables of every frame in it, and with them the job's arguments."""

@@ -1,9 +1,10 @@
 """The lock in front of a singleton or a stateful instance, and the signal that all waiting is built on."""
 
 import threading
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable
-from typing import NamedTuple
+
+from reference_impl.interrupts import wait_interruptibly
 
 
 class Signal:
@@ -17,15 +18,10 @@ class Signal:
         self.wake = self._asleep.release
 
     def wait(self, timeout: float | None = None) -> bool:
-        if timeout is None or timeout >= threading.TIMEOUT_MAX:
-            return self._asleep.acquire()
-        return self._asleep.acquire(timeout=timeout)
+        return wait_interruptibly(self._sleep, timeout)
 
-
-class _Place(NamedTuple):
-    thread: int
-    write: bool
-    signal: Signal
+    def _sleep(self, timeout: float | None) -> bool:
+        return self._asleep.acquire() if timeout is None else self._asleep.acquire(timeout=timeout)
 
 
 class ReadWriteLock:
@@ -35,52 +31,44 @@ class ReadWriteLock:
     """
 
     def __init__(self) -> None:
-        self._guard = threading.Lock()  # guards the three fields below
-        self._holders: list[int] = []  # threads
-        self._exclusive = False  # whether the holder, if there is one, is a writer
-        self._line: deque[_Place] = deque()
+        self._guard = threading.Lock()  # guards the two fields below
+        self._holders: dict[int, bool] = {}  # thread -> whether it writes
+        self._line: OrderedDict[int, tuple[bool, Signal]] = OrderedDict()  # thread -> the same, and its alarm
 
     def acquire(self, write: bool, wait: Callable[[Signal], bool] = Signal.wait) -> bool:
         """`wait` does the waiting, if any is needed, and may give up by returning False or by raising."""
         thread = threading.get_ident()
         with self._guard:
-            if not self._line and self._take(thread, write):
+            if not self._line and self._admits(write):
+                self._holders[thread] = write
                 return True
-            place = _Place(thread, write, Signal())
-            self._line.append(place)
+            self._line[thread] = write, (signal := Signal())
+        acquired = False
         try:
-            return wait(place.signal) or not self._leave(place)
-        except BaseException:
-            if not self._leave(place):
+            acquired = wait(signal)
+            return acquired
+        finally:
+            if not acquired:
                 self.release()
-            raise
 
     def release(self) -> None:
+        """Give up what this thread has: the lock, a place in the line, or nothing."""
+        leaving = threading.get_ident()
         with self._guard:
-            self._holders.remove(threading.get_ident())
-            self._pass_on()
+            self._holders.pop(leaving, None)
+            self._line.pop(leaving, None)  # readers may have been waiting only because of this writer
+            while self._line:
+                thread, (write, signal) = next(iter(self._line.items()))
+                if not self._admits(write):
+                    break
+                del self._line[thread]
+                self._holders[thread] = write
+                signal.wake()
 
     def is_kept_by(self, threads: set[int]) -> bool:
         """Whether one of these threads keeps the asking one out."""
         with self._guard:
             return threading.get_ident() not in self._holders and not threads.isdisjoint(self._holders)
 
-    def _leave(self, place: _Place) -> bool:
-        """Give up waiting. False means that the lock came at the last moment, and is now held."""
-        with self._guard:
-            if place not in self._line:
-                return False
-            self._line.remove(place)
-            self._pass_on()  # readers may have been waiting only because this writer was ahead of them
-            return True
-
-    def _take(self, thread: int, write: bool) -> bool:
-        if self._holders and (write or self._exclusive):
-            return False
-        self._holders.append(thread)
-        self._exclusive = write
-        return True
-
-    def _pass_on(self) -> None:
-        while self._line and self._take(self._line[0].thread, self._line[0].write):
-            self._line.popleft().signal.wake()
+    def _admits(self, write: bool) -> bool:
+        return not (self._holders and (write or any(self._holders.values())))

@@ -80,7 +80,8 @@ class Naming:
                     if name == (reference.name or reference.attribute) and reference.kind is not None:
                         return self.inject(bean, reference)
                 kind = bean.declared.get(name)
-            name = self._global_name(bean, name)
+            if bean is not None:
+                name = bean.bindings.get(name, name)
             if name in self._resources:
                 return self._resources[name]
         for cls, provider in self._providers.items():
@@ -96,15 +97,18 @@ class Naming:
         is_outdated = isinstance(kind, type) and kind.__name__ in self._beans and not self._matching(kind)
         if is_outdated or (name is None and self._matching(kind)):
             return self.bean(kind).proxy()
+        for cls in self._providers:
+            if isinstance(kind, type) and kind.__name__ == cls.__name__:  # after `from queue import Queue`
+                raise NameNotFoundError(
+                    f"That type is {kind.__module__}.{kind.__name__}. "
+                    f"Write `from reference_impl import {cls.__name__}` after the other import."
+                )
         wanted = " ".join(filter(None, [str(getattr(kind, "__name__", kind or "")), name and repr(name)]))
         known = [*(cls.__name__ for cls in self._providers), *self._beans, *map(repr, self._resources)]
         raise NameNotFoundError(
             f"There is no {wanted}; there are: {', '.join(known)}. Name one of these types, "
             "pass the bean to Container(...), or supply it with Container(resources={name: value})."
         )
-
-    def _global_name(self, bean: BeanDefinition | None, name: str) -> str:
-        return name if bean is None else bean.bindings.get(name, name)
 
     def _matching(self, what: object) -> list["Bean"]:
         beans = self._beans.values()

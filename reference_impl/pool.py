@@ -9,7 +9,6 @@ One lock guards all state. Whoever changes it also does what follows from the ch
 a place lets the first blocked caller's job in. So no thread wakes up to find its turn taken.
 """
 
-import atexit
 import threading
 from collections import OrderedDict, deque
 from functools import partial
@@ -18,11 +17,13 @@ from reference_impl.admission import Admission, PoolSettings, admit
 from reference_impl.deadlocks import wait_watchfully
 from reference_impl.errors import DeadlockError, RejectedError, log, summary
 from reference_impl.history import Counts, History
+from reference_impl.interrupts import ctrl_c_postponed
 from reference_impl.jobs import Job
 from reference_impl.locks import Signal
 from reference_impl.payloads import payload_of
 from reference_impl.records import NO_WORKER, Outcome
 from reference_impl.spill import Spilled
+from reference_impl.threads import AtExit, Background
 
 
 class Worker:
@@ -36,10 +37,11 @@ class Worker:
 
 
 class Pool:
-    def __init__(self, settings: PoolSettings, history: History) -> None:
+    def __init__(self, settings: PoolSettings, history: History, at_exit: AtExit) -> None:
         self.settings = settings
         self.history = history
         self.cancelling = False  # closing, and running jobs are asked to stop
+        self._at_exit = at_exit
         self._lock = history.lock
         self._closing = False  # only calls from inside the container get in
         self._stopped = False  # nothing gets in
@@ -47,17 +49,13 @@ class Pool:
         self._started = 0
         self._threads: list[threading.Thread] = []
         self._idle: deque[Worker] = deque()  # longest idle first
-        self._queue: OrderedDict[Job, None] = (
-            OrderedDict()
-        )  # a deque from whose middle a job can leave at once
+        self._queue: OrderedDict[Job, None] = OrderedDict()  # unlike a deque, a job can leave from its middle
         self._spilled = 0  # jobs in the queue that take no place
         self._blocked: OrderedDict[Job, Signal] = OrderedDict()
         self._unfinished = 0
         self._watchers: list[Signal] = []  # threads waiting for `_unfinished` to reach 0
         self._bytes_waiting: float = 0
         self._bytes_running: float = 0
-        atexit.unregister(_drain_at_exit)  # registering anew puts it before the clean-up of temporary files
-        atexit.register(_drain_at_exit)
 
     # The caller's side
 
@@ -104,7 +102,7 @@ class Pool:
             self._dequeue(job)
             self._settle(job, "cancelled")
             self._unblock()
-        _announce_cancelled(job)
+        job.announce_cancelled()
         return True
 
     def _wait_for_place(self, job: Job, signal: Signal) -> None:
@@ -218,10 +216,7 @@ class Pool:
     def _start_worker(self, job: Job) -> None:
         """Put a new worker at the head of the idle ones."""
         worker = Worker(self._started)
-        thread = threading.Thread(
-            target=self._work, args=(worker,), name=f"worker-{worker.number}", daemon=True
-        )
-        vars(thread)["beanlab_pool"] = self
+        thread = Background(partial(self._work, worker), f"worker-{worker.number}", self._at_exit)
         if len(self._threads) > self._workers:  # some have retired
             self._threads = [other for other in self._threads if other.is_alive()]
         try:
@@ -309,7 +304,7 @@ class Pool:
             return (job in self._queue or job in self._blocked) and among == self._workers
 
     def owns_current_thread(self) -> bool:
-        return vars(threading.current_thread()).get("beanlab_pool") is self
+        return threading.current_thread() in self._threads
 
     def wait_until_idle(self, timeout: float | None = None) -> bool:
         with self._lock:
@@ -325,21 +320,22 @@ class Pool:
 
     def shut(self, drain: bool) -> None:
         """Take no more calls from clients. Without `drain`, take none at all, and cancel what waits."""
-        with self._lock:
-            self._closing = True
-            if drain:
-                return
-            self.cancelling = True
-            for job in list(self._blocked):
-                self._turn_away(job)
-            cancelled = list(self._queue)
+        with ctrl_c_postponed():
+            with self._lock:
+                self._closing = True
+                if drain:
+                    return
+                self.cancelling = True
+                for job in list(self._blocked):
+                    self._turn_away(job)
+                cancelled = list(self._queue)
+                for job in cancelled:
+                    self._dequeue(job)
+                    self._settle(job, "cancelled")
+            if unseen := sum(job.future is None for job in cancelled):
+                log.warning("Closing the container cancelled %d fire-and-forget calls", unseen)
             for job in cancelled:
-                self._dequeue(job)
-                self._settle(job, "cancelled")
-        if unseen := sum(job.future is None for job in cancelled):
-            log.warning("Closing the container cancelled %d fire-and-forget calls", unseen)
-        for job in cancelled:
-            _announce_cancelled(job)
+                job.announce_cancelled()
 
     def stop(self) -> None:
         """Wait for the last job, then end every worker."""
@@ -349,22 +345,10 @@ class Pool:
                     self._stopped = True
                     self._workers = 0
                     while self._idle:
-                        self._idle.pop().signal.wake()
+                        worker = self._idle[0]
+                        del self._idle[0]
+                        worker.signal.wake()
                     break
             self.wait_until_idle()
         for thread in self._threads:
             thread.join()
-
-
-def _announce_cancelled(job: Job) -> None:
-    future, job.future = job.future, None
-    job.drop_arguments()
-    if future is not None:
-        future.announce_cancelled()
-
-
-def _drain_at_exit() -> None:
-    """Workers are daemon threads, so that a forgotten container cannot keep Python alive. Their jobs can."""
-    for thread in threading.enumerate():
-        if (pool := vars(thread).get("beanlab_pool")) is not None and not pool.cancelling:
-            pool.wait_until_idle()

@@ -62,17 +62,23 @@ def _entry(instances: Instances, method: Method, remote: bool) -> Callable[..., 
             _refuse_self(outer.instance, method, args, kwargs)
         if remote:
             args, kwargs = _copy((args, kwargs), method)
-        if method.asynchronous:
-            job = Job(run, method, args, kwargs, here.caller)
-            future: Future[Any] | None = Future(job, pool) if returns_future else None
-            job.future = future
-            pool.submit(job, outer is not None)
-            return future
-        if outer is not None:
-            result = bean.invoke(instances, method, args, kwargs)
-        else:
-            with door:
+        try:
+            if method.asynchronous:
+                job = Job(run, method, args, kwargs, here.caller)
+                future: Future[Any] | None = Future(job, pool) if returns_future else None
+                job.future = future
+                pool.submit(job, outer is not None)
+                return future
+            if outer is not None:
                 result = bean.invoke(instances, method, args, kwargs)
+            else:
+                with door:
+                    result = bean.invoke(instances, method, args, kwargs)
+        except KeyboardInterrupt:
+            instances.give_up(outer)
+            if outer is None:
+                bean.container.recover()
+            raise
         return _copy(result, method) if remote else result
 
     parameters = list(method.signature.parameters.values())[1:]

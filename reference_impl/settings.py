@@ -1,5 +1,6 @@
 """Turns a container's keywords into pool settings, refusing those that make no sense."""
 
+import math
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -38,9 +39,10 @@ def pool_settings(base: PoolSettings | str | None, **keywords: Any) -> PoolSetti
     return settings
 
 
-def check_number(name: str, value: Any, least: int, seconds: bool = False) -> None:
+def check_number(name: str, value: Any, least: int, most: float = math.inf, seconds: bool = False) -> None:
     """None passes: it means no limit."""
     is_number = hasattr(value, "__float__" if seconds else "__index__") and not isinstance(value, bool)
-    if value is not None and not (is_number and value >= least):
+    if value is not None and not (is_number and least <= value <= most):
         what = "a number of seconds" if seconds else "a whole number"
-        raise DeploymentError(f"{name} is {value!r}. Give {what}, {least} or more.")
+        span = f"{least} or more" if most == math.inf else f"from {least} to {most:,}"
+        raise DeploymentError(f"{name} is {value!r}. Give {what}, {span}.")

@@ -25,14 +25,15 @@ from reference_impl.messaging import table
 from reference_impl.messaging.dispatcher import Dispatcher
 from reference_impl.messaging.link import Address, BrokerError, Link, message_id, opened, time_sent
 from reference_impl.messaging.messages import MAX_BODY, Envelope, MessagingError, log
-from reference_impl.messaging.threads import Background
 from reference_impl.store import Session, Step, StoreError
+from reference_impl.threads import Background
 
 _BATCH = 200  # messages to the broker in one transaction
 _POLL = 0.25  # seconds between looks for what other processes did, and between attempts to reconnect
 _GIVE_UP = 5.0  # seconds for which a closing container waits for a broker that is down
 _MOST_DELAYED = 100  # failed messages that may wait out their delay without holding up a listener
 _MOST_BROWSED = 10_000
+_PRUNE_EVERY = 86_400  # seconds
 
 
 class _Pump:
@@ -114,9 +115,7 @@ class _Exchange(Step):
 
 class _Relay(_Pump):
     def __init__(self, bridge: "Bridge") -> None:
-        self._batch: dict[
-            int, tuple[float, Envelope]
-        ] = {}  # claimed, and not known to have reached the broker
+        self._batch: dict[int, tuple[float, Envelope]] = {}  # claimed, and perhaps not yet at the broker
         super().__init__(bridge, "broker-relay")
 
     def pump(self, link: Link, last: bool) -> None:
@@ -168,12 +167,16 @@ class _Receiver(_Pump):
         self._listeners = listeners
         self._names = map(str, itertools.count())
         self._slots: dict[str, tuple[Frame, _Arrival] | None] = {}  # by subscription
+        self._pruned = -math.inf
         super().__init__(bridge, f"broker-receiver-{queue}")
 
     def forget(self) -> None:
         self._slots = {}
 
     def pump(self, link: Link, last: bool) -> None:
+        if time.monotonic() > self._pruned + _PRUNE_EVERY:
+            self.store.writer.share_commit([table.Pruning(self.queue)])
+            self._pruned = time.monotonic()
         finished, delayed = self._survey()
         wanted = 0 if last else self._listeners + min(delayed, _MOST_DELAYED)
         for subscription, frame, dead in finished:

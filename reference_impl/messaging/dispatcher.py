@@ -14,14 +14,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from sqlite3 import Connection
+from functools import partial
+from sqlite3 import Connection, Error
 
+from reference_impl.interrupts import wait_interruptibly
 from reference_impl.messaging import table
 from reference_impl.messaging.ledger import Ledger
 from reference_impl.messaging.listeners import Listener, Settlement, Subscription, report_dead_letter
 from reference_impl.messaging.messages import log
 from reference_impl.records import Outcome
 from reference_impl.store import Step, Store, StoreError
+from reference_impl.threads import AtExit
 
 Lane = tuple[str, str]  # a place and a queue
 
@@ -38,13 +41,15 @@ class _Round:
 
 
 class Dispatcher:
-    def __init__(self, store: Store, owner: str, ledger: Ledger, now: Callable[[], float]) -> None:
+    def __init__(
+        self, store: Store, owner: str, ledger: Ledger, now: Callable[[], float], at_exit: AtExit
+    ) -> None:
         self.store = store
         self.owner = owner
         self.now = now
         self.cutoff = math.inf  # a closing container leaves alone what others send after this
         self.observers: list[Callable[[], None]] = []  # told after each round
-        self.at_exit: Callable[[], None] | None = None  # for Python to call if its threads still run then
+        self.at_exit = at_exit
         self._ledger = ledger
         self.lock = threading.Lock()  # guards the fields below; never held during SQL
         self._settled = threading.Condition(self.lock)
@@ -97,11 +102,11 @@ class Dispatcher:
             try:
                 self.store.writer.share_commit([step])
                 return
-            except StoreError as error:
+            except (StoreError, Error) as error:  # the latter if, say, our table has been dropped
                 with self.lock:
                     if self._trouble is None:
                         log.error("Messages cannot be delivered for now. %s", error)
-                    self._trouble = error
+                    self._trouble = StoreError(str(error))
                     self._settled.notify_all()
                     if self._stopping:
                         return
@@ -109,7 +114,7 @@ class Dispatcher:
 
     def wait_until_idle(self, timeout: float | None) -> bool:
         with self.lock:
-            idle = self._settled.wait_for(lambda: self._trouble is not None or self._is_idle(), timeout)
+            idle = self._wait_for(lambda: self._trouble is not None or self._is_idle(), timeout)
             if self._trouble:
                 raise self._trouble
             return idle
@@ -122,12 +127,15 @@ class Dispatcher:
     def join(self) -> None:
         """After `halt`, wait for the deliveries under way and for the listeners' threads."""
         with self.lock:
-            self._settled.wait_for(lambda: not self._in_round)
+            self._wait_for(lambda: not self._in_round)
             for listener in self._listeners:
                 listener.woken.notify()
         for listener in self._listeners:
-            if listener.thread and listener.thread is not threading.current_thread():
-                listener.thread.join()
+            if listener.thread:
+                wait_interruptibly(listener.thread.has_ended)
+
+    def _wait_for(self, condition: Callable[[], bool], timeout: float | None = None) -> bool:
+        return wait_interruptibly(partial(self._settled.wait_for, condition), timeout)
 
     def _tell_if_settled(self) -> None:
         if self._stopping or self._is_idle():
@@ -171,7 +179,8 @@ class Dispatcher:
             for row in rows:
                 expires = row.envelope.expires
                 if row.deliveries and row.available > now:  # a new message is due whatever the clock does
-                    decided.due[lane] = row.available
+                    if listeners[-1].start():  # it will keep the alarm
+                        decided.due[lane] = row.available
                     return
                 if expires is not None and expires <= now:
                     table.delete(connection, row.number)
@@ -179,8 +188,11 @@ class Dispatcher:
                 elif row.deliveries >= listeners[0].subscription.settings.max_deliveries:  # by crashes
                     table.bury(connection, row.number)
                     decided.ended.append((row, "failed"))
-                else:
+                elif listeners[0].start():
                     decided.claims[listeners.pop(0)] = table.claim(connection, row, self.owner)
+                else:  # make do with those that have a thread
+                    self._claim(connection, lane, [it for it in listeners if it.thread], decided)
+                    return
             if len(rows) < wanted:
                 return
 
@@ -198,13 +210,13 @@ class Dispatcher:
             for listener, row in decided.claims.items():
                 self._idle[_lane(listener)].remove(listener)
                 listener.claim, listener.busy, listener.alarm = row, True, None
-                listener.wake()
+                listener.woken.notify()
             for lane, due in decided.due.items():
                 self._due[lane] = due
                 if due is not None and all(listener.alarm != due for listener in self._idle[lane]):
                     keeper = self._idle[lane][-1]
                     keeper.alarm = due
-                    keeper.wake()
+                    keeper.woken.notify()
 
 
 def _lane(listener: Listener) -> Lane:

@@ -1,17 +1,18 @@
 """A listener: one thread that delivers one message at a time to a message-driven bean."""
 
-import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
+from reference_impl.errors import DeploymentError, summary
 from reference_impl.messaging import table
-from reference_impl.messaging.messages import Message, MessagingError, decode, log
-from reference_impl.messaging.threads import Background
+from reference_impl.messaging.messages import Message, decode, log
 from reference_impl.records import Outcome
+from reference_impl.settings import check_number
 from reference_impl.store import Session, StaleReadError
+from reference_impl.threads import Background
 
 if TYPE_CHECKING:
     from reference_impl.messaging.dispatcher import Dispatcher
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Deliver = Callable[[Message, Session], None]
 
 MAX_LISTENERS = 10_000
+_A_YEAR = 365 * 86_400
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,17 @@ class DeliverySettings:
     redelivery_delay: float = 0.5  # seconds
 
     def __post_init__(self) -> None:
-        for name in ("listeners", "max_deliveries"):
-            value = getattr(self, name)
-            if not isinstance(value, int) or value < 1:
-                raise MessagingError(f"{name}={value!r} is not possible. Give a whole number, at least 1.")
+        check_number("listeners", self.listeners, least=1)
         if self.listeners > MAX_LISTENERS:
-            raise MessagingError(
+            raise DeploymentError(
                 f"listeners={self.listeners} is too many threads. Give {MAX_LISTENERS} at most."
             )
-        delay = self.redelivery_delay
-        if not isinstance(delay, int | float) or not 0 <= delay < math.inf:
-            raise MessagingError(f"redelivery_delay={delay!r} is not possible. Give seconds, 0 or more.")
+        check_number("max_deliveries", self.max_deliveries, least=1)
+        check_number("redelivery_delay", self.redelivery_delay, least=0, most=_A_YEAR, seconds=True)
+
+    def changed(self, **settings: Any) -> Self:
+        """With these settings in place of its own, except where they are None."""
+        return replace(self, **{key: value for key, value in settings.items() if value is not None})
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,23 @@ class Listener:
         self.claim: table.Row | None = None  # handed over, and not yet picked up
         self.alarm: float | None = None  # when to make the dispatcher look again
         self.busy = False
-        self.thread: threading.Thread | None = None
+        self.thread: Background | None = None
+        self._refused = False
 
-    def wake(self) -> None:
+    def start(self) -> bool:
+        """Make sure that it has a thread, before it is given anything to do. False if it can have none."""
         if self.thread is None:
             name = f"listener-{self.subscription.bean}-{self.number}"
-            self.thread = Background(self._run, name, self.dispatcher.at_exit)
-            self.thread.start()
-        else:
-            self.woken.notify()
+            thread = Background(self._run, name, self.dispatcher.at_exit)
+            try:
+                thread.start()
+            except RuntimeError as error:  # the system has no more threads, or Python 3.12 is exiting
+                if not self._refused:
+                    log.warning("%s could not start (%s). Its messages wait for another.", name, error)
+                self._refused = True
+                return False
+            self.thread = thread
+        return True
 
     def _run(self) -> None:
         while row := self.dispatcher.next_message(self):
@@ -92,8 +102,7 @@ class Listener:
             body = decode(envelope.kind, envelope.body)
             self.subscription.deliver(Message(body, envelope.id, envelope.queue, row.deliveries), session)
         except (Exception, SystemExit, KeyboardInterrupt) as error:
-            cause = _beans_own(error)
-            reason = f"{type(cause).__name__}: {cause}"[:2000].encode(errors="replace").decode()
+            reason = summary(_beans_own(error))[:2000].encode(errors="replace").decode()
         finally:
             session.rollback()
         return None if session.committed else reason

@@ -5,18 +5,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from sqlite3 import Connection
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reference_impl.messaging import table
 from reference_impl.messaging.ledger import Ledger
 from reference_impl.messaging.messages import DeadLetter, Envelope, MessagingError, decode, encode
-from reference_impl.store import Session, Store
+from reference_impl.store import Rows, Session, Store
 
 if TYPE_CHECKING:
     from reference_impl.messaging.bridge import Bridge
 
-# Gives the calling thread's transaction, or None if it has none. It refuses an unmanaged thread.
-Current = Callable[[], Session | None]
+# Does some work in the calling thread's transaction, or in a new one. It refuses a thread that may not.
+Within = Callable[[Callable[[Session], Any]], Any]
 
 
 @dataclass
@@ -55,19 +55,23 @@ class _Send(table.Wakeup):
         self.post.ledger.settle(self.envelope.id, "rejected")
 
 
+def check_name(queue: str, bridge: "Bridge | None") -> None:
+    if not isinstance(queue, str) or not queue.strip():
+        raise MessagingError(f'{queue!r} is not the name of a queue. Give one such as "jms/Reports".')
+    if bridge:
+        bridge.check_name(queue)
+
+
 class Queue:
     """A queue, by its global name. A bean gets one with `jobs: Queue = resource("jms/Reports")`."""
 
-    def __init__(self, name: str, post: Post, bridge: "Bridge | None", current: Current) -> None:
-        if not isinstance(name, str) or not name.strip():
-            raise MessagingError(f'{name!r} is not the name of a queue. Give one such as "jms/Reports".')
-        if bridge:
-            bridge.check_name(name)
+    def __init__(self, name: str, post: Post, bridge: "Bridge | None", within: Within) -> None:
+        check_name(name, bridge)
         self.name = name
         self._post = post
         self._bridge = bridge
         self._place = bridge.outbox if bridge else table.EMBEDDED
-        self._current = current
+        self._within = within
 
     def __repr__(self) -> str:
         return f"<Queue {self.name}, {f'on {self._bridge.address}' if self._bridge else 'embedded'}>"
@@ -78,7 +82,6 @@ class Queue:
         The message leaves when the transaction commits (M1), or at once if there is none (M3). It is
         dropped if no listener has begun on it `time_to_live` seconds after this call (M12).
         """
-        session = self._current()
         expires = None
         if time_to_live is not None:
             if not isinstance(time_to_live, int | float) or not 0 < time_to_live < math.inf:
@@ -86,29 +89,23 @@ class Queue:
             expires = self._post.now() + time_to_live
         envelope = Envelope(self.name, self._post.new_id(), expires, *encode(body))
         step = _Send(self._post, self._place, envelope)
-        self._within(session, lambda session: session.defer(step))
+        self._within(lambda session: session.defer(step))
         return envelope.id
 
     def depth(self) -> int:
         """How many committed messages wait or are being worked on."""
-        self._current()
-        with Session(self._post.store) as session:
-            count = "select count(*) from beanlab_messages where place = ? and queue = ? and owner"
-            here: int = sum(  # in two parts, since each has an index of its own
-                session.execute(f"{count} {condition}", (self._place, self.name))[0][0]
-                for condition in ("is null", "> ''")
-            )
+        count = "select count(*) from beanlab_messages where place = ? and queue = ? and owner"
+        both = f"select ({count} is null) + ({count} > '')"  # each part has an index of its own
+        here: int = self._committed(both, self._place, self.name, self._place, self.name)[0][0]
         return here + (self._bridge.depth(self.name) if self._bridge else 0)
 
     def dead_letters(self) -> list[DeadLetter]:
         """The messages of this queue that were given up, oldest first."""
-        self._current()
-        with Session(self._post.store) as session:
-            rows = session.execute(
-                "select kind, body, id, queue, deliveries, error from beanlab_dead_letters"
-                " where queue = ? order by rowid",
-                (self.name,),
-            )
+        rows = self._committed(
+            "select kind, body, id, queue, deliveries, error from beanlab_dead_letters"
+            " where queue = ? order by rowid",
+            self.name,
+        )
         return [DeadLetter(decode(kind, body), *rest) for kind, body, *rest in rows]
 
     def resend(self, letter: DeadLetter | str | None = None) -> int:
@@ -131,25 +128,28 @@ class Queue:
             for envelope in sent:
                 session.defer(_Send(self._post, self._place, envelope))
 
-        self._within(self._current(), move)
+        self._within(move)
         return len(sent)
 
-    def _within(self, session: Session | None, work: Callable[[Session], None]) -> None:
-        if session is not None:
-            work(session)
-        else:
-            with Session(self._post.store) as own:
-                work(own)
+    def _committed(self, query: str, *parameters: str) -> Rows:
+        """Ask outside the caller's transaction, which a changed answer should not make stale."""
+
+        def ask(_: Session) -> Rows:
+            with Session(self._post.store) as session:
+                return session.execute(query, parameters)
+
+        rows: Rows = self._within(ask)
+        return rows
 
 
 class ConnectionFactory:
     """A way to a message system. Its global name decides which: the embedded queue, or a broker."""
 
-    def __init__(self, name: str, post: Post, bridge: "Bridge | None", current: Current) -> None:
+    def __init__(self, name: str, post: Post, bridge: "Bridge | None", within: Within) -> None:
         self.name = name
         self._post = post
         self._bridge = bridge
-        self._current = current
+        self._within = within
 
     def __repr__(self) -> str:
         return f"<ConnectionFactory {self.name}, {self._bridge.address if self._bridge else 'embedded'}>"
@@ -157,7 +157,7 @@ class ConnectionFactory:
     def queue(self, queue: Queue | str) -> Queue:
         """That queue, on this factory's message system."""
         return Queue(
-            queue.name if isinstance(queue, Queue) else queue, self._post, self._bridge, self._current
+            queue.name if isinstance(queue, Queue) else queue, self._post, self._bridge, self._within
         )
 
     def send(self, queue: Queue | str, body: object, *, time_to_live: float | None = None) -> str:

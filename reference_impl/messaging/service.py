@@ -1,20 +1,20 @@
 """One container's messaging: what it sends with, what it listens to, and how that ends."""
 
-import dataclasses
-import math
 import time
 import uuid
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from reference_impl.history import History
 from reference_impl.messaging import table
 from reference_impl.messaging.dispatcher import Dispatcher
-from reference_impl.messaging.ledger import Ledger, NewRecord, Settle
+from reference_impl.messaging.ledger import Ledger
 from reference_impl.messaging.listeners import Deliver, DeliverySettings, Subscription
 from reference_impl.messaging.messages import MessagingError, log
 from reference_impl.messaging.owners import Watcher
-from reference_impl.messaging.queues import ConnectionFactory, Current, Post, Queue
+from reference_impl.messaging.queues import ConnectionFactory, Post, Queue, Within, check_name
 from reference_impl.store import Session, Store, StoreError
+from reference_impl.threads import AtExit
 
 if TYPE_CHECKING:
     from reference_impl.messaging.bridge import Bridge
@@ -29,25 +29,20 @@ class Messaging:
     def __init__(
         self,
         store: Store,
-        *,
-        broker: str | Mapping[str, str] | None = None,
-        listeners: int = DeliverySettings.listeners,
-        max_deliveries: int = DeliverySettings.max_deliveries,
-        redelivery_delay: float = DeliverySettings.redelivery_delay,
-        record: NewRecord | None = None,
-        settle: Settle | None = None,
-        clock: Callable[[], float] | None = None,
+        history: History,
+        settings: DeliverySettings,
+        broker: str | Mapping[str, str] | None,
+        at_exit: AtExit,
     ) -> None:
-        self.settings = DeliverySettings(listeners, max_deliveries, redelivery_delay)
+        self.settings = settings
         self._store = store
-        self._ledger = Ledger(record, settle, clock)
+        self._ledger = Ledger(history)
         # What nobody else can see needs neither the time of day nor a name that is unique in the world.
         private = store.temporary and not broker
-        now = self._ledger.clock if private else time.time
+        now = history.now if private else time.time
         owner = "message" if private else uuid.uuid4().hex
         self._post = Post(store, self._ledger, now, owner, served=set())
-        self._dispatcher = Dispatcher(store, owner, self._ledger, now)
-        self._dispatcher.at_exit = self.close if store.temporary else None  # a file keeps its messages
+        self._dispatcher = Dispatcher(store, owner, self._ledger, now, at_exit)
         self._watcher: Watcher | None = None
         self._routes: dict[str, Bridge | None] = {}  # by connection factory; None: embedded
         self._bridges: list[Bridge] = []
@@ -59,25 +54,24 @@ class Messaging:
                 self.close(drain=False)
                 raise
 
-    def queue(self, name: str, current: Current) -> Queue:
-        return Queue(name, self._post, self._route(None), current)
+    def queue(self, name: str, within: Within) -> Queue:
+        return Queue(name, self._post, self._route(None), within)
 
-    def connection_factory(self, name: str, current: Current) -> ConnectionFactory:
-        return ConnectionFactory(name, self._post, self._route(name), current)
+    def connection_factory(self, name: str, within: Within) -> ConnectionFactory:
+        return ConnectionFactory(name, self._post, self._route(name), within)
 
     def listen(
         self,
-        destination: str,
+        queue: str,
         deliver: Deliver,
-        name: str = "listener",
+        name: str,
         factory: str | None = None,
         **settings: float | None,
     ) -> None:
         """Deliver a queue's messages from now on. `settings` override the container's, unless None."""
-        changes = {key: value for key, value in settings.items() if value is not None}
-        chosen = dataclasses.replace(self.settings, **changes)  # type: ignore[arg-type]
+        chosen = self.settings.changed(**settings)
         bridge = self._route(factory)
-        queue = Queue(destination, self._post, bridge, lambda: None).name
+        check_name(queue, bridge)
         self._watch()
         self._post.served.add(queue)
         place = bridge.inbox if bridge else table.EMBEDDED
@@ -113,19 +107,27 @@ class Messaging:
         self._halted = True
         self._dispatcher.halt()
 
-    def close(self, drain: bool = True) -> None:
-        """Deliver what waits, or with `drain=False` leave it for the next container on this store."""
-        if self._closed:
-            return
+    def drain(self, wait_until_idle: Callable[[], object]) -> None:
+        """Deliver what waits, but not what other processes send from now on."""
+        if self._watcher or self._bridges:
+            self._dispatcher.cutoff = min(self._dispatcher.cutoff, self._post.now())
         try:
-            if drain:
-                self._dispatcher.cutoff = self._post.now() if self._watcher or self._bridges else math.inf
-                self.wait_until_idle()
+            wait_until_idle()
         except StoreError as error:
             log.error("Closing with messages undelivered. %s", error)
-        finally:
-            self.halt()
+
+    def stop_listening(self) -> None:
+        """Return when the deliveries under way have ended. Sends are still taken."""
+        self.halt()
         self._dispatcher.join()
+
+    def close(self, drain: bool = True) -> None:
+        """With `drain=False`, what waits is left for the next container on this store."""
+        if self._closed:
+            return
+        if drain:
+            self.drain(self.wait_until_idle)
+        self.stop_listening()
         for bridge in self._bridges:
             bridge.stop()
         if self._watcher:

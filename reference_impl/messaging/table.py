@@ -14,6 +14,8 @@ from reference_impl.store import Step
 
 EMBEDDED = ""
 CRASHED = "The process ended during the delivery."
+RECEIPTS_KEPT = 100_000  # for each queue, however old they are
+RECEIPTS_LAST = 30 * 86_400  # seconds, however many there are
 
 
 class Row(NamedTuple):
@@ -26,6 +28,21 @@ class Row(NamedTuple):
 
 class Wakeup(Step):
     """A step after which a listener may have something to do. On its own, it makes the dispatcher look."""
+
+
+class Pruning(Step):
+    """Forget receipts that are old by both measures, so that no pause and no burst lets a repeat through."""
+
+    def __init__(self, queue: str) -> None:
+        self.queue = queue
+
+    def apply(self, connection: Connection) -> None:
+        connection.execute(
+            "delete from beanlab_receipts where queue = :queue and received < :long_ago and received <"
+            " (select received from beanlab_receipts where queue = :queue"
+            "  order by received desc limit 1 offset :kept - 1)",
+            {"queue": self.queue, "long_ago": time.time() - RECEIPTS_LAST, "kept": RECEIPTS_KEPT},
+        )
 
 
 def insert(connection: Connection, place: str, available: float, envelope: Envelope) -> int | None:

@@ -73,6 +73,7 @@ class RemoteView:
             exception_handlers={HTTPException: _refusal, 500: lambda *_: _reply(500, FAULT)},
             lifespan=self._lifespan,
         )
+        self._app.router.redirect_slashes = False  # curl would show an empty answer, and make no call
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with suppress(ClientDisconnect):

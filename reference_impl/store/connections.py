@@ -88,6 +88,10 @@ class Store:
                 return
         reader.close()
 
+    def give_up(self) -> None:
+        if self._writer:
+            self._writer.give_up()
+
     def close(self) -> None:
         with self._guard:
             self._closed = True

@@ -11,19 +11,17 @@ A passenger returns only once that commit is on disk: sharing costs no durabilit
 ever left waiting for a later transaction's own code, which could take any time.
 """
 
-import signal
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 
+from reference_impl.interrupts import ctrl_c_postponed
+from reference_impl.locks import Signal
 from reference_impl.store.errors import OwnLockError, StoreError, explained
 from reference_impl.store.file import patiently
-
-# Looked up once: under the race explorer, main_thread() is the program's first thread, which gets none.
-_GETS_SIGNALS = threading.main_thread()
 
 
 class Step:
@@ -51,8 +49,7 @@ class _Waiter:
         self.steps = steps  # none: it wants the connection itself
         self.carried = False
         self.error: BaseException | None = None
-        self.gate = threading.Lock()
-        self.gate.acquire()
+        self.signal = Signal()
 
 
 class Writer:
@@ -76,10 +73,8 @@ class Writer:
             self.commit(steps)
 
     def commit(self, steps: Sequence[Step]) -> None:
-        if threading.current_thread() is _GETS_SIGNALS:
-            with _ctrl_c_postponed():
-                self._commit(steps)
-        else:
+        # Ctrl-C during the flush would leave passengers committed but not told, and they would send again.
+        with ctrl_c_postponed():
             self._commit(steps)
 
     def _commit(self, steps: Sequence[Step]) -> None:
@@ -108,7 +103,7 @@ class Writer:
             with self._guard:
                 for passenger in reversed(passengers):
                     if passenger.carried or passenger.error:
-                        passenger.gate.release()
+                        passenger.signal.wake()
                     else:  # our failure need not be theirs: they try again
                         self._line.appendleft(passenger)
             self.rollback()
@@ -120,13 +115,23 @@ class Writer:
                 self.connection.execute("rollback")
         with self._guard:
             if self._line:
-                waiter = self._line.popleft()
+                waiter = self._line[0]
+                del self._line[0]
                 self._holder = waiter.thread
-                waiter.gate.release()
+                waiter.signal.wake()
             else:
                 self._holder = None
                 if self._closed:
                     self.connection.close()
+
+    def give_up(self) -> None:
+        """After Ctrl-C, give up what this thread has: the write lock, a place in the line, or nothing."""
+        thread = threading.get_ident()
+        with self._guard:
+            self._line = deque(waiter for waiter in self._line if waiter.thread != thread)
+            holds_lock = self._holder == thread
+        if holds_lock:
+            self.rollback()
 
     def waiting(self) -> set[int]:
         """The threads that cannot go on until the write lock's holder has finished."""
@@ -188,36 +193,11 @@ class Writer:
 
     def _wait(self, waiter: _Waiter) -> None:
         try:
-            waiter.gate.acquire()
-        except KeyboardInterrupt:  # leave the line, or the lock would go to a thread that is not there
-            with self._guard:
-                in_line, our_turn = waiter in self._line, self._holder == waiter.thread
-                if in_line:
-                    self._line.remove(waiter)
-            if our_turn:
-                self.rollback()
-            elif not in_line and not (waiter.carried or waiter.error):  # on board: that commit is under way
-                self._wait(waiter)
-                if self._holder == waiter.thread:
-                    self.rollback()
+            waiter.signal.wait()
+        except KeyboardInterrupt as error:
+            waiter.error = error  # so that a commit which has it on board does not put it back in line
+            self.give_up()
             raise
-
-
-@contextmanager
-def _ctrl_c_postponed() -> Iterator[None]:
-    """Ctrl-C during the flush would leave passengers committed but not told, and they would send again."""
-    handler = signal.getsignal(signal.SIGINT)
-    if not callable(handler):
-        yield
-        return
-    presses = []
-    signal.signal(signal.SIGINT, lambda *press: presses.append(press))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if presses:
-            handler(*presses[0])
 
 
 def closed_error() -> StoreError:

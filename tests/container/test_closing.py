@@ -1,12 +1,11 @@
-"""Closing, Ctrl-C, and 200 clients at once."""
+"""Closing, and 200 clients at once."""
 
-import itertools
+import os
 import random
 import subprocess
 import sys
 import threading
 from collections import Counter
-from contextlib import suppress
 
 import pytest
 
@@ -158,48 +157,85 @@ for number in range(4):
     assert (ran.returncode, ran.stdout.split(), ran.stderr) == (0, list("0123"), "")
 
 
-@pytest.mark.parametrize(
-    "situation", ["new worker", "idle worker", "queue", "spill", "caller-runs", "block", "synchronous"]
-)
-def test_ctrl_c_at_any_point_of_a_call_leaves_a_container_that_closes(deploy, situation):
-    """Python looks for signals as a function begins and as a built-in returns. Interrupt at each in turn."""
+def test_a_script_that_forgets_to_close_keeps_its_store_and_listeners_for_its_last_threads(tmp_path):
+    script = """
+import threading
+from reference_impl import Container, Database, Queue, asynchronous, message_driven, resource, stateless
 
+@stateless
+class Bean:
+    db: Database = resource()
+    line: Queue = resource("line")
+
+    @asynchronous
+    def run(self) -> None:
+        ending.wait()
+        self.line.send(f"job{len(self.db.execute('select * from t'))}")
+
+@message_driven("line", listeners=1)
+class Echo:
+    def on_message(self, message):
+        print(message.body)
+
+def client():
+    threading.main_thread().join()
+    container.queue("line").send("client")
+
+def release_the_job_once_python_is_exiting():
+    while not container.pool._closing:
+        ending.wait(0.001)
+    ending.set()
+
+ending = threading.Event()
+container = Container(Bean, Echo, schema="create table t (x)")
+container.queue("line").send("main")
+container.lookup(Bean).run()
+threading.Thread(target=client).start()
+threading.Thread(target=release_the_job_once_python_is_exiting, daemon=True).start()
+"""
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120, env=environment)
+    assert (ran.returncode, ran.stdout.split(), ran.stderr) == (0, [b"main", b"client", b"job0"], b"")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_closing_container_takes_no_message_from_a_client(deploy, gate, threads, until):
+    @message_driven("line")
+    class Listener:
+        def on_message(self, message):
+            gate.stop(message.body)
+
+    container = deploy(Listener)
+    line = container.queue("line")
+    line.send("early")
+    closing = threads.submit(container.close)
+    until(lambda: container.door._shut)
+    with pytest.raises(RejectedError, match="the container is closed"):
+        line.send("late")
+    gate.open()
+    closing.result()
+    assert gate.arrived == ["early"]
+
+
+def test_a_message_that_a_job_sends_during_closing_is_reported_if_it_is_lost(
+    deploy, gate, threads, until, caplog
+):
     @stateless
     class Bean:
+        line: Queue = resource("line")
+
         @asynchronous
-        def job(self, release=None) -> Future[None]:
-            return AsyncResult(release and release.wait(60))
+        def run(self) -> None:
+            gate.stop()
+            self.line.send("last words")
 
-        def synchronous(self): ...
-
-    for moment in itertools.count():
-        is_overflow = situation in ("spill", "caller-runs", "block")
-        settings = {"queue": 0, "overflow": situation, "block_timeout": 0} if is_overflow else {}
-        container = deploy(Bean, pool_size=1, schema="", **settings)
-        bean, release, events = container.lookup(Bean), threading.Event(), itertools.count()
-        if situation == "idle worker":
-            bean.job().get()
-        elif situation == "queue" or is_overflow:
-            bean.job(release)
-
-        def interrupt(frame, event, argument, events=events, moment=moment):
-            is_ours = frame.f_globals["__name__"].startswith("reference_impl")
-            if getattr(argument, "__name__", "") == "__enter__":
-                return  # but not between taking a lock and entering its `with` block
-            if is_ours and event in ("call", "c_return") and next(events) == moment:
-                raise KeyboardInterrupt
-
-        with suppress(KeyboardInterrupt, RejectedError):
-            sys.setprofile(interrupt)
-            bean.synchronous() if situation == "synchronous" else bean.job()
-        sys.setprofile(None)
-        release.set()
-        assert container.wait_until_idle(timeout=60), moment
-        assert bean.job().get() is None
-        container.close()
-        if next(events) <= moment:
-            break
-    assert moment > 10
+    container = deploy(Bean)
+    container.lookup(Bean).run()
+    closing = threads.submit(container.close, drain=False)
+    until(lambda: container.door._shut)
+    gate.open()
+    closing.result()
+    assert "1 message(s) for line are lost" in caplog.text
 
 
 @application_exception

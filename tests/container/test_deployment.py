@@ -2,11 +2,14 @@
 
 import functools
 import inspect
+import queue
 import re
+import sqlite3
 import subprocess
 import sys
 import threading
 from abc import ABC, abstractmethod
+from contextlib import closing
 
 import pytest
 
@@ -344,3 +347,30 @@ def test_a_type_checker_sees_a_beans_methods_through_lookup(tmp_path, unavailabl
         unavailable("mypy is not installed")
     assert re.search(r'Revealed type is "(builtins\.)?str"', ran.stdout)
     assert 'Argument 1 to "order" of "AsyncReports" has incompatible type "int"' in ran.stdout
+
+
+def test_an_exported_schema_may_keep_its_begin_and_commit(deploy):
+    with closing(sqlite3.connect(":memory:")) as source:
+        source.executescript("create table t (x); insert into t values ('a;b')")
+        dump = "\n".join(source.iterdump())
+    assert deploy(schema=dump).execute("select x from t") == [("a;b",)]
+
+
+@pytest.mark.parametrize("setting", [{"schema": ["create table t (x)"]}, {"resources": ["render"]}])
+def test_a_setting_of_the_wrong_type_is_named(deploy, setting):
+    with pytest.raises(DeploymentError, match=rf"{next(iter(setting))} is \[.*Give"):
+        deploy(**setting)
+
+
+def test_pythons_own_queue_class_is_recognised_as_the_wrong_import(deploy):
+    @stateless
+    class Shop:
+        jobs: queue.Queue = resource("jms/Orders")
+
+    with pytest.raises(DeploymentError, match=r"queue\.Queue\. Write `from reference_impl import Queue`"):
+        deploy(Shop)
+
+
+def test_a_bean_that_commits_by_hand_is_told_who_does(deploy):
+    with pytest.raises(AttributeError, match="The container commits when the method returns"):
+        deploy().resource(Database).commit()

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import threading
 from concurrent import futures
 
 import pytest
@@ -74,3 +75,13 @@ def test_the_repr_shows_the_state(held, gate):
     assert repr(container) == "<Container of Held: 1 busy, 1 queued>"
     waiting.cancel()
     assert repr(waiting) == "<Future of Held.job, job 1: cancelled>"
+
+
+@pytest.mark.parametrize("timeout", [float("inf"), 1e30])
+def test_a_timeout_too_long_for_a_lock_is_for_ever(held, gate, timeout):
+    _, bean = held()
+    future = bean.job("slow")
+    opener = threading.Timer(0.01, gate.open)
+    opener.start()
+    assert future.get(timeout) == "slow"
+    opener.join()

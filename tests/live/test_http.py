@@ -246,7 +246,14 @@ def test_fire_and_forget_has_no_location(serve):
 
 def test_only_remote_methods_can_be_reached(serve):
     it = serve()
-    for path in ("/Desk/local_only", "/Desk/__init__", "/Desk/gate", "/Desk/_title", "/Nobody/now"):
+    for path in (
+        "/Desk/local_only",
+        "/Desk/__init__",
+        "/Desk/gate",
+        "/Desk/_title",
+        "/Nobody/now",
+        "/Desk/now/",
+    ):
         assert it.ask("POST", path).status == 404
     assert "local_only" not in json.dumps(it.ask("GET", "/").json)
     assert "POST" in it.ask("GET", "/Desk/now").json["error"]

@@ -3,11 +3,21 @@
 import queue
 import socket
 import threading
+import time
 
 import pytest
 import stomp
 
-from reference_impl import ConnectionFactory, MessagingError, message_driven, resource, stateless
+from reference_impl import (
+    ConnectionFactory,
+    MessagingError,
+    Queue,
+    asynchronous,
+    message_driven,
+    pre_destroy,
+    resource,
+    stateless,
+)
 
 WAIT = 60
 
@@ -178,3 +188,36 @@ def test_a_factorys_global_name_chooses_the_broker_or_the_embedded_queue(deploy,
 def test_a_name_that_the_broker_would_misread_is_refused(deploy, broker, bad):
     with pytest.raises(MessagingError, match="Rename the queue"):
         deploy(broker=broker.url).queue(bad)
+
+
+@pytest.mark.slow
+def test_what_jobs_and_callbacks_send_during_closing_reaches_the_broker(deploy, broker, name, eventually):
+    @stateless
+    class Sender:
+        jobs: Queue = resource(name)
+
+        @asynchronous
+        def send_late(self) -> None:
+            eventually(lambda: container.door._shut)
+            time.sleep(0.5)  # time for a relay that wrongly stops first to do so
+            self.jobs.send("job")
+
+        @pre_destroy
+        def say_goodbye(self):
+            self.jobs.send("callback")
+
+    with deploy(Sender, broker=broker.url) as container:
+        container.lookup(Sender).send_late()
+    seen = []
+    deploy(collector(name, seen), broker=broker.url).close()
+    assert sorted(seen) == ["callback", "job"]
+
+
+@pytest.mark.slow
+def test_a_listening_container_prunes_old_receipts(deploy, broker, store, name, monkeypatch, eventually):
+    monkeypatch.setattr("reference_impl.messaging.table.RECEIPTS_KEPT", 1)
+    deploy(store=store).execute(
+        "insert into beanlab_receipts values (?, 'a', 1, 1), (?, 'b', 2, 2)", [name] * 2
+    )
+    container = deploy(collector(name, []), broker=broker.url, store=store)
+    eventually(lambda: container.execute("select id from beanlab_receipts") == [("b",)])

@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from reference_impl import (
     resource,
     stateless,
 )
-from reference_impl.messaging import MAX_BODY
+from reference_impl.messaging import MAX_BODY, table
 from reference_impl.messaging.messages import decode, encode
 
 WAIT = 60
@@ -228,7 +229,7 @@ def test_the_size_limit_is_exact(deploy):
     [{"listeners": 0}, {"listeners": 10**9}, {"max_deliveries": 1.5}, {"redelivery_delay": "1s"}],
 )
 def test_an_impossible_setting_is_named(deploy, setting):
-    with pytest.raises(MessagingError, match=next(iter(setting))):
+    with pytest.raises(DeploymentError, match=next(iter(setting))):
         deploy(**setting)
 
     @message_driven("jobs", **setting)
@@ -246,3 +247,53 @@ def test_a_listener_without_a_queue_fails_at_deployment(deploy):
 
     with pytest.raises(DeploymentError, match="Deaf has no queue to listen to"):
         deploy(Deaf)
+
+
+def test_a_listener_that_gets_no_thread_leaves_its_messages_to_the_others(deploy, monkeypatch, caplog):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    container = deploy(Worker, listeners=3)
+    send_all(container, "a")
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    send_all(container, "bcd")
+    assert done(container) == list("abcd")
+    assert caplog.text.count("listener-Worker-1 could not start") == 1
+
+
+def test_a_spoilt_message_table_is_an_error_and_not_a_hang(deploy):
+    container = deploy(Worker, resources={"before": lambda _: (go.wait(WAIT), 1 / 0)})
+    go = threading.Event()
+    send_all(container, "a")
+    container.execute("alter table beanlab_messages drop column error")
+    go.set()
+    with pytest.raises(StoreError, match="no such column"):
+        container.wait_until_idle(WAIT)
+
+
+def test_a_redefined_bean_takes_over_from_a_container_that_was_left_open(deploy, store, caplog):
+    def run_the_cell(version):
+        def on_message(self, message):
+            seen.append(version)
+
+        return deploy(message_driven("jobs")(type("Edited", (), {"on_message": on_message})), store=store)
+
+    seen = []
+    old, new = run_the_cell("old"), run_the_cell("new")
+    old.queue("jobs").send("job")
+    assert old.wait_until_idle(WAIT) and new.wait_until_idle(WAIT)
+    assert seen == ["new"]
+    assert "earlier version of Edited" in caplog.text
+
+
+def test_receipts_go_only_when_they_are_both_old_and_many(deploy, monkeypatch):
+    monkeypatch.setattr(table, "RECEIPTS_KEPT", 3)
+    container = deploy()
+    days_old = {"paused": [90, 80, 70, 60], "burst": [31, 4, 3, 2, 1], "few": [90, 80]}
+    for queue, ages in days_old.items():
+        for age in ages:
+            row = queue, str(age), time.time() - age * 86_400
+            container.execute("insert into beanlab_receipts values (?, ?, 0, ?)", row)
+        container.store.writer.share_commit([table.Pruning(queue)])
+    kept = container.execute("select queue, group_concat(id) from beanlab_receipts group by queue")
+    assert dict(kept) == {"paused": "60,70,80", "burst": "1,2,3,4", "few": "80,90"}
