@@ -58,6 +58,8 @@ class VirtualClock(Scheduler):
             return True
         if timeout is not None and timeout <= 0:
             return False
+        if self.over:
+            raise Abort
         sync.waiters.append(task)
         deadline = None if timeout is None else self.now + timeout
         return self._block(task, _Wait(sync, ready, bool(changes)), deadline, self.timeout_rank)
@@ -77,6 +79,8 @@ class VirtualClock(Scheduler):
         self._runnable.append(task)
 
     def wake(self, sync: Sync) -> None:
+        if self.over:
+            return
         woken = [task for task in sync.waiters if task.pending.ready(sync.state)]
         if woken:
             self._runnable.extend(woken)

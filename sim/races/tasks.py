@@ -80,11 +80,11 @@ class Carrier:
         finally:
             self.gone.release()
 
-    def dismiss(self) -> None:
+    def dismiss(self, grace: float = 5.0) -> None:
         """End the thread, and with it its `threading.local` values."""
         with suppress(RuntimeError):  # after an interrupt it may have been given the baton already
             self.baton.release()
-        if not self._is_gone():  # it is in code that never calls the scheduler
+        if not self._is_gone(grace):  # it is in code that never calls the scheduler
             for _ in range(3):
                 _raise_in(self.ident)  # if that is a call into C, it ends on return
                 if self._is_gone():
@@ -94,8 +94,8 @@ class Carrier:
                 _raise_in(_thread.get_ident())
                 self._is_gone()
 
-    def _is_gone(self) -> bool:
-        gone = self.gone.acquire(timeout=0.25)
+    def _is_gone(self, seconds: float = 0.25) -> bool:
+        gone = self.gone.acquire(timeout=seconds)
         if gone:
             self.gone.release()
         return gone
@@ -178,6 +178,7 @@ class Scheduler(ABC):
         self.spare: list[Carrier] = []  # idle; the caller of `run` may lend some, and must dismiss them
         self.reuses = False  # whether carriers go there afterwards
         self.shadows: dict[int, Any] = {}
+        self._concluded = False
         self._finished = _thread.allocate_lock()
         self._finished.acquire()
 
@@ -288,6 +289,7 @@ class Scheduler(ABC):
         if self.over:
             return
         if successor is None:
+            self._concluded = True
             self._finished.release()
         else:
             self.current = successor
@@ -359,11 +361,13 @@ class Scheduler(ABC):
             try:
                 if self.reuses and task.carrier.task is None:
                     self.spare.append(task.carrier)
+                elif task is self.current and not self._concluded:  # it has stalled, or was interrupted
+                    task.carrier.dismiss(0.25)
                 else:
                     task.carrier.dismiss()
             except KeyboardInterrupt as error:
                 interrupt = error
-                task.carrier.dismiss()
+                task.carrier.dismiss(0.25)
             if _running_threads.get(task.ident) is task.thread:  # it is blocked in C
                 _running_threads.pop(task.ident, None)
             vars(task.thread)["_started"]._flag = False  # the real `is_alive` now says no

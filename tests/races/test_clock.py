@@ -92,6 +92,28 @@ def test_daemons_end_with_the_program():
     assert run_in_virtual_time(program) == 10.5
 
 
+def test_a_daemon_may_block_again_while_it_is_unwound():
+    def program():
+        lock = threading.Lock()
+
+        def tidy():
+            try:
+                time.sleep(9)
+            finally:
+                lock.acquire()
+
+        def hold():
+            with lock:
+                time.sleep(9)
+
+        for target in (hold, tidy):
+            threading.Thread(target=target, daemon=True).start()
+        time.sleep(1)
+        return time.monotonic()
+
+    assert run_in_virtual_time(program) == 1
+
+
 def test_errors_and_deadlocks_reach_the_caller():
     with pytest.raises(ZeroDivisionError):
         run_in_virtual_time(lambda: together(lambda: 1 / 0))
