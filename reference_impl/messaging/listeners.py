@@ -101,7 +101,7 @@ class Listener:
         try:
             body = decode(envelope.kind, envelope.body)
             self.subscription.deliver(Message(body, envelope.id, envelope.queue, row.deliveries), session)
-        except (Exception, SystemExit, KeyboardInterrupt) as error:
+        except BaseException as error:  # SystemExit too: the thread must live to put the message back
             reason = summary(_beans_own(error))[:2000].encode(errors="replace").decode()
         finally:
             session.rollback()

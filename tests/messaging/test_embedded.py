@@ -1,5 +1,6 @@
 """What is particular to the embedded queue: order, limits, a full disk, and what closing keeps."""
 
+import asyncio
 import sqlite3
 import subprocess
 import sys
@@ -247,6 +248,16 @@ def test_a_listener_without_a_queue_fails_at_deployment(deploy):
 
     with pytest.raises(DeploymentError, match="Deaf has no queue to listen to"):
         deploy(Deaf)
+
+
+def test_a_listener_outlives_an_error_that_is_no_exception(deploy):
+    def cancelled_once(message):
+        if not message.redelivered:
+            raise asyncio.CancelledError
+
+    container = deploy(Worker, listeners=1, resources={"before": cancelled_once})
+    send_all(container, "a")
+    assert done(container) == ["a"]
 
 
 def test_a_listener_that_gets_no_thread_leaves_its_messages_to_the_others(deploy, monkeypatch, caplog):
