@@ -74,6 +74,14 @@ class BeanDefinition:
     steady_pool_size: int = 0  # instances made at deployment
     max_pool_size: int | None = None  # idle instances kept
 
+    def global_name(self, name: str) -> str:
+        """What a descriptor binds this logical name to. A name that nothing binds is its own."""
+        return self.bindings.get(logical_name(name), logical_name(name))
+
+
+def logical_name(name: str) -> str:
+    return name.removeprefix("java:comp/env/")
+
 
 def define(cls: type) -> BeanDefinition:
     if not isinstance(cls, type):

@@ -40,8 +40,7 @@ def definitions_of(classes: Iterable[type], descriptors: Paths) -> list[BeanDefi
 def listen(bean: Bean, messaging: Messaging) -> None:
     definition = bean.definition
     options = dict(definition.options)
-    destination = options.pop("destination").removeprefix("java:comp/env/")
-    destination = definition.bindings.get(destination, destination)
+    destination = definition.global_name(options.pop("destination"))
     _replace_outdated(bean)
     try:
         messaging.listen(destination, bean.deliver, definition.name, **options)

@@ -7,7 +7,7 @@ queue, bean or other resource is really known; a name that nothing binds is its 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from reference_impl.definitions import BeanDefinition, Reference
+from reference_impl.definitions import BeanDefinition, Reference, logical_name
 from reference_impl.errors import DeploymentError, NameNotFoundError, NoSuchBeanError
 from reference_impl.marks import NO_DEFAULT
 from reference_impl.messaging import MessagingError
@@ -74,14 +74,14 @@ class Naming:
     def find(self, bean: BeanDefinition | None, kind: object, name: str | None) -> Any:
         """`kind` is a class, the name of one, or None; `bean` is whose logical name this is."""
         if name is not None:
-            name = name.removeprefix("java:comp/env/")
+            name = logical_name(name)
             if bean is not None and kind is None:  # a name alone: the bean may have declared its type
                 for reference in bean.references:
                     if name == (reference.name or reference.attribute) and reference.kind is not None:
                         return self.inject(bean, reference)
                 kind = bean.declared.get(name)
             if bean is not None:
-                name = bean.bindings.get(name, name)
+                name = bean.global_name(name)
             if name in self._resources:
                 return self._resources[name]
         for cls, provider in self._providers.items():

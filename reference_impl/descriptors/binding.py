@@ -3,9 +3,9 @@
 import difflib
 from collections.abc import Iterable, Iterator
 
-from reference_impl.definitions import BeanDefinition, Method
+from reference_impl.definitions import BeanDefinition, Method, logical_name
 from reference_impl.descriptors.document import DescriptorError, plain
-from reference_impl.descriptors.model import UNNAMED, DescribedBean, Descriptors, MethodRule, logical_name
+from reference_impl.descriptors.model import UNNAMED, DescribedBean, Descriptors, MethodRule
 
 _RESOURCES = ("Queue", "ConnectionFactory", "Database")
 

@@ -1,13 +1,8 @@
 """Reads sun-ejb-jar.xml and glassfish-ejb-jar.xml, which bind logical names to global ones."""
 
+from reference_impl.definitions import logical_name
 from reference_impl.descriptors.document import Document, Node
-from reference_impl.descriptors.model import (
-    Binding,
-    DescribedBean,
-    Descriptors,
-    Reference,
-    logical_name,
-)
+from reference_impl.descriptors.model import Binding, DescribedBean, Descriptors, Reference
 from reference_impl.descriptors.standard import REFERENCES, read_activation
 from reference_impl.messaging.listeners import MAX_LISTENERS
 

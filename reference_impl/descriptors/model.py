@@ -56,9 +56,8 @@ class MethodRule(Generic[T]):
 class DescribedBean:
     name: str
     file: str  # the first to mention it
-    kind: str | None = (
-        None  # session (of no stated type), stateless, stateful, singleton, message-driven, entity
-    )
+    # One of session (of no stated type), stateless, stateful, singleton, message-driven and entity.
+    kind: str | None = None
     class_name: str | None = None
     references: dict[str, Reference] = field(default_factory=dict)
     jndi_name: Binding | None = None  # for a message-driven bean, GlassFish's way to give the destination
@@ -142,7 +141,3 @@ class Descriptors:
                 f"Give {where} a <jndi-name> in sun-ejb-jar.xml or glassfish-ejb-jar.xml."
             )
         return found
-
-
-def logical_name(name: str) -> str:
-    return name.removeprefix("java:comp/env/")

@@ -1,13 +1,8 @@
 """Reads ejb-jar.xml, of any version from 2.0 to 4.0."""
 
+from reference_impl.definitions import logical_name
 from reference_impl.descriptors.document import Document, Node
-from reference_impl.descriptors.model import (
-    Binding,
-    DescribedBean,
-    Descriptors,
-    Reference,
-    logical_name,
-)
+from reference_impl.descriptors.model import Binding, DescribedBean, Descriptors, Reference
 from reference_impl.messaging.listeners import MAX_LISTENERS
 
 # The element that declares a reference, and its children that give the name and the Java type.
