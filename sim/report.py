@@ -44,12 +44,8 @@ class Report:
         for finding in self.findings:
             findings.add_row("-", Text(finding))
         heading = [Text(self.title, "bold"), *([Text(self.subtitle)] if self.subtitle else [])]
-        return Group(
-            *heading,
-            *([Text(), findings] if self.findings else []),
-            table,
-            *(Text(note, "dim") for note in self.notes),
-        )
+        above: list[RenderableType] = [*heading, Text(), findings] if self.findings else [*heading]
+        return Group(*above, table, *(Text(note, "dim") for note in self.notes))
 
     def as_text(self) -> str:
         from rich.console import Console

@@ -138,11 +138,8 @@ def _closed_rate(scenario: Scenario, count: int, pause: float, drain_rate: float
         retrying = scenario.retry.times * scenario.retry.delay
         if count > room:
             rates["a rejected client submits again at once"] = _per(count - room, pause + retrying)
-        if (
-            pool.overflow == "block"
-            and pool.block_timeout is not None
-            and count > pool.widest + (pool.queue or 0)
-        ):
+        blocks = pool.when_full == "block" and count > pool.widest + (pool.queue or 0)
+        if blocks and pool.block_timeout is not None:
             rates["a blocked client gives up at once"] = _per(count, pause + retrying + pool.block_timeout)
         if scenario.job.patience is not None:
             rates["a client cancels at once"] = _per(count, pause + scenario.job.patience.moments()[0])

@@ -254,13 +254,10 @@ def _fill_table(draws: Draws, tariff: Tariff, learns: int) -> tuple[Columns, Flo
     room = int(1.2 * work.jobs) + clients if clients else len(draws.arrivals)
     while True:
         # Always writable arrays, or numba would compile a second version for a constant's read-only one.
+        needs = (draws.service, True), (draws.think, clients), (draws.patience, can_cancel)
         service, think, patience = (
             np.require(stream.take(room if needed else 0), requirements=["C", "W"])
-            for stream, needed in (
-                (draws.service, True),
-                (draws.think, clients),
-                (draws.patience, can_cancel),
-            )
+            for stream, needed in needs
         )
         columns: list[Any] = [*np.empty((5, room)), np.zeros(room, np.int64), *np.empty((2, room), np.int32)]
         out, counts = _Table(*columns), np.zeros((3, LAST_BIN + 1))

@@ -102,20 +102,11 @@ def heat_map(table: "Sweep", metric: str, x: str | None, y: str | None, title: s
         axis.set_ticks(places, [table.shown(key, ticks[place]) for place in places])
         axis.set_label_text(key)
     if values.size <= MOST_LABELLED_CELLS and len(grid.columns) <= MOST_TICKS:
+        size = 13 - len(grid.columns) // 3
         for (row, column), value in np.ndenumerate(values):
-            colour, size = (
-                "white" if value == value and norm(value) < 0.6 else INK,
-                13 - len(grid.columns) // 3,
-            )
-            panel.text(
-                column,
-                row,
-                format_metric(metric, value * scale),
-                ha="center",
-                va="center",
-                c=colour,
-                size=size,
-            )
+            colour = "white" if np.isfinite(value) and norm(value) < 0.6 else INK
+            text = format_metric(metric, value * scale)
+            panel.text(column, row, text, ha="center", va="center", c=colour, size=size)
     bar = figure.colorbar(image, label=label)
     bar.ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
@@ -176,10 +167,8 @@ def _polling_finding(table: "Sweep", keys: list[str]) -> str:
         return f"Up to {format_metric('polls_per_job', most['polls_per_job'])} polls are sent for one job"
     best = nearly.iloc[int(nearly["polls_per_job"].argmin())]
     count, instead = (format_metric("polls_per_job", row["polls_per_job"]) for row in (best, most))
-    setting, lag = (
-        ", ".join(table.shown(key, best[key]) for key in keys),
-        format_time(best["notice_lag_mean"]),
-    )
+    setting = ", ".join(table.shown(key, best[key]) for key in keys)
+    lag = format_time(best["notice_lag_mean"])
     return f"Polls a job fall from {instead} to {count} at a notice lag of {lag} ({setting})"
 
 
@@ -198,10 +187,8 @@ def _finding(table: "Sweep", metric: str, keys: list[str]) -> str:
 
 
 def _why_missing(table: "Sweep", metric: str) -> str:
-    missing = table[table[metric].isna()]
-    return "left blank: " + (
-        "overloaded, no steady state" if missing["steady"].eq(False).any() else "no result"
-    )
+    overloaded = table.loc[table[metric].isna(), "steady"].eq(False).any()
+    return f"left blank: {'overloaded, no steady state' if overloaded else 'no result'}"
 
 
 def _groups(table: "Sweep", keys: list[str]) -> list[tuple[str, pd.DataFrame]]:

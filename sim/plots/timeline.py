@@ -60,15 +60,8 @@ def timeline(run: Run, start: float | str, end: float | str | None) -> Figure:
         left, right = np.maximum(started, since), np.minimum(finished, until)
         for i in np.flatnonzero(right - left > (until - since) * 0.012 * (1 + np.log10(number + 1))):
             ink = INK if kinds["had to wait"][1][i] else "white"
-            panel.text(
-                (left[i] + right[i]) / 2 / length,
-                lanes[i],
-                number[i],
-                ha="center",
-                va="center_baseline",
-                color=ink,
-                size=11,
-            )
+            middle = (left[i] + right[i]) / 2 / length
+            panel.text(middle, lanes[i], number[i], ha="center", va="center_baseline", color=ink, size=11)
     panel.set(xlim=(since / length, until / length), ylim=(bottom + 0.6, top - 0.6), xlabel=f"time ({unit})")
     panel.set_ylabel("thread" if run.workers is None else "worker")
     panel.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -165,6 +165,34 @@ iteration_duration,{1},1200.000000,
 """
 
 
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("t,Took (min)\n0,1.5\n10800,1440\n", {"service": "took (min)"}),
+        ("t,tookMs\n0,90000\n10800,86400000\n", {"service": "tookms"}),
+        ("t,s\n0,PT1M30S\n10800,PT24H\n", {}),
+        ("t,s\n0,0 days 00:01:30\n10800,1 days 00:00:00\n", {}),
+        ("t,s\n45678.375,90\n45678.5,86400\n", {"stamp_unit": "d"}),
+        ("t,s\n20250131230000,90\n20250201020000,86400\n", {}),
+        ("t,s\n202501312300,90\n202502010200,86400\n", {}),
+        ("t,s\n20250131T230000Z,90\n20250201T020000Z,86400\n", {}),
+        ("Datum;t;s\n31.01.2025;23:00;90\n01.02.2025;02:00;86400\n01.02.2025;;5\n", {"day": "datum"}),
+        ("t,s\n2025-01-31 09:00,90\n9999-12-31 23:59,1\n2025-01-31 12:00,86400\n", {}),
+    ],
+)
+def test_exports_of_databases_and_programs_keep_their_scale(read, text, keys):
+    assert jobs(read(text, **{"arrival": "t", "service": "s"} | keys)) == [(0, 90), (10800, 86400)]
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [("t\n45678.375\n45678.5\n", "stamp_unit"), ("date,t\n2025-01-31,09:00\n2025-02-01,09:01\n", "day")],
+)
+def test_days_are_not_squeezed_into_seconds_or_into_one_day(read, text, key):
+    with pytest.raises(InputError, match=f"Set arrivals.log.{key} to"):
+        read(text, arrival="t")
+
+
 def test_jmeter(read):
     assert jobs(read(JMETER, format="JMeter")) == [(0, 0.1), (0.5, 0.9)]
     assert jobs(read(JMETER, format="jmeter", end="timeStamp")) == [(0, 0.9), (0.3, 0.1)]

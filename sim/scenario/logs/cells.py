@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sim.scenario.logs.rows import Mask, Rows, is_empty
+from sim.scenario.logs.rows import Mask, Rows, is_empty, plain
 
 Numbers = NDArray[np.float64]
 
@@ -29,6 +29,7 @@ STAMP = (
     rf"(?i)^\[?(?:(?P<day>.+?)[T ,:_@]+)??{CLOCK} ?(?P<half>[AP]M)? ?"
     r"(?P<zone>(?:[A-Z]{1,5})?(?:[+-]\d\d(?::?\d\d)?)?)(?: UTC)?\]?$"
 )
+COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)T?([0-2]\d)([0-5]\d)((?:[0-5]\d)?)((?:\.\d+)?Z?)$"
 NUMERIC_DAY = re.compile(r"(\d{1,4})([./-]) ?(\d\d?)\2 ?(\d{1,4})")
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 DAY = 86_400
@@ -60,9 +61,22 @@ def _all_as(kind: pa.DataType, cells: pa.Array) -> pa.Array | None:
         return None
 
 
+def _sample(cells: pa.Array) -> pa.Array:
+    return cells.take(np.arange(0, len(cells), max(1, len(cells) // 1000)))
+
+
+def spell_out(cells: pa.Array) -> pa.Array:
+    """Stamps such as 20240131140500 would pass for numbers, so give them their dashes and colons."""
+    sample = _sample(cells)
+    if matches(sample, COMPACT).sum() <= 0.9 * (~is_empty(sample)).sum():
+        return cells
+    cells = pc.replace_substring_regex(cells, COMPACT, r"\1-\2-\3 \4:\5:\6\7")
+    return pc.replace_substring_regex(cells, ":(Z?)$", r"\1")
+
+
 def holds_numbers(cells: pa.Array) -> bool:
     """Whether a column of stamps has numbers, not dates, judged from cells all along it."""
-    sample = cells.take(np.arange(0, len(cells), max(1, len(cells) // 1000)))
+    sample = _sample(cells)
     numbers = matches(sample, NUMBER["."]) | matches(sample, NUMBER[","])
     return bool(numbers.sum() > (matches(sample, r"\d[:/-]\d|\d\.\d+\.\d|[A-Za-z] \d") & ~numbers).sum())
 
@@ -108,11 +122,12 @@ def _decimal_mark(rows: Rows, column: str) -> str:
 
 
 def read_clock_span(text: str) -> float:
-    """The seconds in a duration that a spreadsheet shows as 1:02:03.5."""
-    found = re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)", text)
+    """The seconds in a duration such as a spreadsheet's 1:02:03.5, or pandas' 0 days 01:02:03.5."""
+    found = re.fullmatch(r"(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)", text)
     if not found:
         raise ValueError(text)
-    return int(found[1]) * 3600 + int(found[2]) * 60 + float(found[3].replace(",", "."))
+    days, hours, minutes, seconds = found.groups("0")
+    return int(days) * DAY + int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
 
 
 def read_dates(rows: Rows, columns: list[str], order: str | None) -> dict[str, Numbers]:
@@ -151,9 +166,12 @@ def _spelt_dates(
 
     if is_empty(day)[~is_empty(hour)].all() and not is_empty(hour).all():
         days = np.where(is_empty(hour), np.nan, 0.0)
+        if dates := [name.strip() for name in rows.header if plain(name) in ("date", "day", "datum")]:
+            raise rows.refusal(f'{quote(~np.isnan(days))} has no date. Set arrivals.log.day to "{dates[0]}".')
         if (abs(np.diff(clock[~np.isnan(clock + days)])) > DAY / 2).any():
             raise rows.refusal(
-                f"{quote(~np.isnan(days))} has no date, and the log may pass midnight. Export the dates too."
+                f"{quote(~np.isnan(days))} has no date, and the log may pass midnight. Export the dates too, "
+                "or name their column in arrivals.log.day."
             )
         rows.notes.append("The stamps have no date, so they were taken as times of one day.")
     else:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pyarrow.compute as pc
 
 from sim.scenario.logs import cells
 from sim.scenario.logs.cells import Numbers, each_distinct
@@ -19,8 +20,9 @@ from sim.scenario.units import format_time, parse_size, parse_time
 
 UNIX_TIMES = (1e9, 2.5e9)  # 2001 to 2049, in seconds
 UNIX_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+SPREADSHEET_DAYS = (40_000, 50_000)  # 2009 to 2036, as a spreadsheet counts
 YEAR = 365 * 86_400e6
-TIME_IN_NAME = r"ns|[u\u00b5]s|ms|(?:nano|micro|milli)?seconds|millis|s|secs?|mins|minutes|h|hours"
+TIME_IN_NAME = r"ns|[u\u00b5]s|ms|(?:nano|micro|milli)?seconds|millis|s|secs?|mins?|minutes|h|hrs?|hours|days"
 SIZE_SPELLINGS = {unit.lower(): unit for unit in ("bytes", "kB", "MB", "GB", "KiB", "MiB", "GiB")}
 SIZE_IN_NAME = "|".join(SIZE_SPELLINGS)
 
@@ -28,7 +30,7 @@ SIZE_IN_NAME = "|".join(SIZE_SPELLINGS)
 def read_jobs(log: Log) -> Replay:
     log, assumed = _with_format(log)
     stamp_columns = list(dict.fromkeys(filter(None, (log.arrival, log.start, log.end))))
-    names = [*stamp_columns, *filter(None, (log.service, log.payload)), *(log.where or {})]
+    names = [*stamp_columns, *filter(None, (log.day, log.service, log.payload)), *(log.where or {})]
     rows = read_rows(log.path, names, log.encoding)
     rows.notes += assumed
     _select(rows, log)
@@ -104,6 +106,11 @@ def _same_word(wanted: str, text: str) -> bool:
 
 
 def _stamps(rows: Rows, log: Log, columns: list[str]) -> dict[str, Numbers]:
+    for column in columns:
+        rows.cells[column] = cells.spell_out(rows.cells[column])
+        if log.day:
+            joined = pc.binary_join_element_wise(rows.cells[log.day], rows.cells[column], " ")
+            rows.cells[column] = pc.if_else(is_empty(rows.cells[column]), "", joined)
     numeric = [column for column in columns if cells.holds_numbers(rows.cells[column])]
     dated = [column for column in columns if column not in numeric]
     stamps = cells.read_dates(rows, dated, log.dates) if dated else {}
@@ -120,6 +127,7 @@ def _stamps(rows: Rows, log: Log, columns: list[str]) -> dict[str, Numbers]:
         if unix[column]:
             stamps[column] = np.round(values)
             rows.leave_out(values < YEAR, f'"{column}" is in 1970 or before, which stands for no time')
+            rows.leave_out(values > 500 * YEAR, f'"{column}" is centuries ahead, which stands for no time')
     if len(set(unix.values())) > 1 and rows.kept.any():
         raise rows.refusal(
             f"the stamps in {' and '.join(map(repr, columns))} do not count from the same moment. "
@@ -132,7 +140,7 @@ def _stamp_unit(rows: Rows, log: Log, column: str, numbers: Numbers) -> float:
     """Seconds in one unit of a stamp. The size of a Unix time tells its unit."""
     if log.stamp_unit:
         return parse_time(f"1 {log.stamp_unit}")
-    named = _unit_in_name(column, TIME_IN_NAME)
+    named = _unit_in_name(rows, column, TIME_IN_NAME)
     stated = log.unit or named or "s"
     seconds = parse_time(f"1 {stated}")
     typical = np.median(numbers) if len(numbers) else 0
@@ -144,6 +152,12 @@ def _stamp_unit(rows: Rows, log: Log, column: str, numbers: Numbers) -> float:
             f"a spreadsheet has rounded the stamps, as in {rows.quote(column, rounded)}. Use the original "
             f'file, or format "{column}" as a number before saving.'
         )
+    may_be_days = len(numbers) and SPREADSHEET_DAYS[0] < numbers.min() <= numbers.max() < SPREADSHEET_DAYS[1]
+    if may_be_days and not named and seconds < cells.DAY and (numbers % 1).any():
+        raise rows.refusal(
+            f'{rows.quote(column, rows.kept)} in "{column}" can be a spreadsheet\'s count of days or a count '
+            f'of {stated}. Set arrivals.log.stamp_unit to "d" or "{stated}".'
+        )
     if unix is None or UNIX_UNITS[unix] == seconds:
         if not log.unit:
             rows.notes.append(f"Read the stamps as counts of {stated}.")
@@ -153,7 +167,7 @@ def _stamp_unit(rows: Rows, log: Log, column: str, numbers: Numbers) -> float:
             f'{rows.quote(column, rows.kept)} in "{column}" can be a Unix time in {unix} or a count of '
             f'{stated}. Set arrivals.log.stamp_unit to "{unix}" or "{stated}".'
         )
-    if log.service and not (log.unit or _unit_in_name(log.service, TIME_IN_NAME)):
+    if log.service and not (log.unit or _unit_in_name(rows, log.service, TIME_IN_NAME)):
         raise rows.refusal(
             f'"{column}" holds Unix times in {unix}, so "{log.service}" may be in {unix} or in s. '
             "Set arrivals.log.unit to the one that is right."
@@ -165,7 +179,7 @@ def _stamp_unit(rows: Rows, log: Log, column: str, numbers: Numbers) -> float:
 def _service(rows: Rows, log: Log, stamps: dict[str, Numbers]) -> Numbers | None:
     began = log.start or log.arrival
     if log.service:
-        unit = log.unit or _unit_in_name(log.service, TIME_IN_NAME) or "s"
+        unit = log.unit or _unit_in_name(rows, log.service, TIME_IN_NAME) or "s"
         if not log.unit:
             rows.notes.append(f'Read the durations in "{log.service}" as {unit}.')
         service = _amounts(rows, log, log.service, parse_time(f"1 {unit}"), _duration)
@@ -186,11 +200,12 @@ def _service(rows: Rows, log: Log, stamps: dict[str, Numbers]) -> Numbers | None
 
 
 def _duration(text: str) -> float:
-    return cells.read_clock_span(text) if ":" in text else parse_time(text)
+    """Such as 250 ms, 0:01:30 or Java's PT1M30S."""
+    return cells.read_clock_span(text) if ":" in text else parse_time(text.removeprefix("PT"))
 
 
 def _payload(rows: Rows, log: Log, column: str) -> Numbers:
-    unit = log.payload_unit or _unit_in_name(column, SIZE_IN_NAME) or "bytes"
+    unit = log.payload_unit or _unit_in_name(rows, column, SIZE_IN_NAME) or "bytes"
     if not log.payload_unit:
         rows.notes.append(f'Read the payloads in "{column}" as {unit}.')
     payload = _amounts(rows, log, column, parse_size(f"1 {unit}"), parse_size)
@@ -208,22 +223,22 @@ def _payload(rows: Rows, log: Log, column: str) -> Numbers:
 def _amounts(rows: Rows, log: Log, column: str, unit: float, with_unit: Callable[[str], float]) -> Numbers:
     """Bare numbers in the column's unit, and cells such as '250 ms' in their own."""
     numbers = cells.read_numbers(rows, column, log.decimal)
-    numbers = (
-        numbers * unit if unit >= 1 else numbers / round(1 / unit)
-    )  # 9 / 1000 is 0.009; 9 * 0.001 is not
+    # Divide, since 9 / 1000 is 0.009 and 9 * 0.001 is not.
+    numbers = numbers * unit if unit >= 1 else numbers / round(1 / unit)
     unread = np.isnan(numbers)
     if unread.any():
-        unread &= cells.matches(rows.cells[column], r"^\d.*(:\d|\pL$)")
+        unread &= cells.matches(rows.cells[column], r"^(PT)?\d.*(:\d|\pL$)")
         numbers[unread] = each_distinct(rows.cells[column].filter(unread), with_unit)
     return numbers
 
 
-def _unit_in_name(column: str, units: str) -> str | None:
-    """The unit at the end of a name such as duration_ms, elapsedMs or 'Memory (MiB)'."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", column))
-    if not words or not re.fullmatch(units, words[-1], re.IGNORECASE):
-        return None
-    return SIZE_SPELLINGS.get(words[-1].lower(), words[-1].lower())
+def _unit_in_name(rows: Rows, column: str, units: str) -> str | None:
+    """The unit at the end of a name such as duration_ms, elapsedMs or 'Memory (MiB)', in either spelling."""
+    for name in (rows.heading(column), column):
+        words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name))
+        if words and re.fullmatch(units, words[-1], re.IGNORECASE):
+            return SIZE_SPELLINGS.get(words[-1].lower(), words[-1].lower())
+    return None
 
 
 def _leave_out_unreadable(rows: Rows, column: str, values: Numbers, expected: str) -> None:

@@ -46,6 +46,7 @@ class Log(Table):
     arrival: str | None = None
     start: str | None = None
     end: str | None = None
+    day: str | None = None  # where the stamps hold only the time of day
     service: str | None = None
     payload: str | None = None
     where: dict[str, str | int | bool] | None = None

@@ -43,10 +43,15 @@ class Rows:
     separator: str
     lines: NDArray[np.int64]
     cells: dict[str, pa.Array]
+    header: list[str]
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.kept: Mask = np.ones(len(self.lines), bool)
+
+    def heading(self, column: str) -> str:
+        """The column's name as the file spells it."""
+        return self.header[_position(column, self.header)]
 
     def select(self, wanted: Mask) -> None:
         """Forget the other rows: they are no jobs, so they need no account."""
@@ -93,7 +98,7 @@ def read_rows(path: Path, names: Collection[str], encoding: str) -> Rows:
         raise InputError(f"{path.name}: {error}") from None
 
     columns = {position: _tidy(cells) for position, cells in columns.items()}
-    rows = Rows(path.name, separator, lines, {name: columns[at] for name, at in positions.items()})
+    rows = Rows(path.name, separator, lines, {name: columns[at] for name, at in positions.items()}, header)
     filled = np.logical_or.reduce([~is_empty(cells) for cells in columns.values()])
     rows.leave_out(
         too_wide, "there are more cells than in the header", f'Quote cells that hold "{separator}".'

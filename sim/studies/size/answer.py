@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -109,10 +110,10 @@ class Sizing(Reported):
 
     @property
     def findings(self) -> list[str]:
-        rest = (
-            [*self._smaller(), *self._bearable(), *self._warnings()] if self.best.meets else self._why_not()
+        parts = (
+            (self._smaller(), self._bearable(), self._warnings()) if self.best.meets else [self._why_not()]
         )
-        return [f"{self.headline}.", *rest]
+        return [f"{self.headline}.", *chain(*parts)]
 
     def _smaller(self) -> Iterator[str]:
         for trial in self.others:
@@ -204,9 +205,8 @@ class Sizing(Reported):
         for trial in (self.best, *self.others):
             shown = [check for check in trial.checks if trial is self.best or check.verdict != Verdict.MEETS]
             for at, check in enumerate(shown if trial.samples else ()):
-                figures = (
-                    format_metric(check.requirement.metric, v) for v in (check.mean, check.bound)[: 2 - exact]
-                )
+                values = [check.mean] if exact else [check.mean, check.bound]
+                figures = (format_metric(check.requirement.metric, value) for value in values)
                 setting = _setting(trial, short=True) if at == 0 else ""
                 rows.append([setting, check.requirement.text, *figures, VERDICTS[check.verdict]])
         header = ["", "requirement", *(["value"] if exact else ["estimate", "bound"]), ""]

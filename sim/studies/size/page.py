@@ -57,9 +57,8 @@ def page(sizing: Sizing, source: Sequence[str] | None) -> str:
 
 def _image(figure: Figure, description: str) -> str:
     figure.savefig(image := io.BytesIO(), format="png", dpi=120, metadata={"Software": None})
-    return (
-        f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
-    )
+    encoded = base64.b64encode(image.getvalue()).decode()
+    return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'
 
 
 def _command(sizing: Sizing, source: Sequence[str]) -> str:

@@ -216,10 +216,8 @@ class _Search:
         guess = self.places.get(nearest, most // 2 if unbounded.samples else 0)
         step = 1 if nearest == workers else 1 + guess // 2
         # An overloaded pool turns its surplus away however many places it has, so try the most first.
-        if (
-            not unbounded.samples
-            and not how(changes | {"pool.queue": min(most, 1000 * workers)}, helped).meets
-        ):
+        plenty = changes | {"pool.queue": min(most, 1000 * workers)}
+        if not unbounded.samples and not how(plenty, helped).meets:
             return UNBOUNDED
         places = first(lambda n: how(changes | {"pool.queue": n}, helped).meets, guess, 0, most, step)
         self.places[workers] = places

@@ -162,10 +162,7 @@ def _most_possible(scenario: Scenario) -> dict[str, float]:
     pool, job, replay = scenario.pool, scenario.job, scenario.replay
     if scenario.design == "async" and pool.queue is not None and pool.overflow == "reject":
         most |= {"queue_peak": pool.queue, "threads_peak": pool.widest}
-        if (
-            isinstance(job.payload, Constant)
-            and job.result == ZERO
-            and not (replay and replay.payload is not None)
-        ):
+        has_logged_payloads = replay is not None and replay.payload is not None
+        if isinstance(job.payload, Constant) and job.result == ZERO and not has_logged_payloads:
             most["memory_peak"] = (pool.widest + pool.queue) * round(job.payload.value)
     return most
