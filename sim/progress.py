@@ -1,10 +1,9 @@
 """A progress bar for a terminal or a notebook, which appears only if the work turns out to be long."""
 
 import html
-import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 QUIET_FOR = 1.0
 REDRAW_EVERY = 0.1
@@ -19,13 +18,18 @@ def progress_bar(label: str, total: float, show: bool = True) -> Iterator[Callab
     def report(done: float) -> None:
         nonlocal draw, due
         if show and time.monotonic() >= due:
-            bar = _notebook_bar if "ipykernel" in sys.modules else _terminal_bar
-            draw = draw or stack.enter_context(bar(label, total))
+            draw = draw or stack.enter_context(_bar(label, total))
             draw(done)
             due = time.monotonic() + REDRAW_EVERY
 
     with ExitStack() as stack:
         yield report
+
+
+def _bar(label: str, total: float) -> AbstractContextManager[Callable[[float], None]]:
+    from rich.console import Console
+
+    return (_notebook_bar if Console().is_jupyter else _terminal_bar)(label, total)
 
 
 @contextmanager
