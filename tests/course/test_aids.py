@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import sim
-from reference_impl import Container, asynchronous, stateless
+from reference_impl import Container, Database, asynchronous, resource, stateless
 from sim.classroom import pull_the_plug, server_log, side_by_side
 
 
@@ -20,6 +20,19 @@ def test_the_plug_is_pulled_with_no_tidying_up(tmp_path):
 
     pull_the_plug(server, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["ran"]
+
+
+def test_a_bean_arrives_with_its_resources(tmp_path):
+    @stateless
+    class Notes:
+        db: Database = resource()
+
+        def note(self):
+            self.db.execute("create table notes (text)")
+
+    pull_the_plug(lambda: Container(Notes, store=tmp_path / "a.db").lookup(Notes).note())
+    with Container(store=tmp_path / "a.db") as container:
+        assert container.execute("select * from notes") == []
 
 
 def test_a_server_that_fails_before_the_plug_says_why():
