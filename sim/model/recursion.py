@@ -15,7 +15,7 @@ fails or a client cancels, so the recursion sets out, and gives way to SimPy if 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
-from heapq import heapify, heappop, heappush, heapreplace
+from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,7 +113,8 @@ def _recurse(
 
     free_at, free_worker = np.full(workers + 1, -np.inf), np.arange(workers + 1)  # a heap in two arrays
     free_at[workers] = np.inf  # so that each parent has two children
-    free_threads = [0.0] * tariff.threads  # a heap too
+    free_threads, thread_numbers = np.zeros(tariff.threads + 1), np.zeros(tariff.threads + 1, np.int64)
+    free_threads[-1] = np.inf  # a heap too, in which the numbers do not matter
     tickets = np.empty(len(service) * plan.informed, np.int32)
     jobs = accepted = begun = front = 0
 
@@ -136,7 +137,7 @@ def _recurse(
         start = max(sent, free_threads[0]) if tariff.threads else sent
         reply = start + (tariff.submit_cost if job < 0 else tariff.poll_cost)
         if tariff.threads:
-            heapreplace(free_threads, reply)
+            _postpone_first(free_threads, thread_numbers, reply, 0)
         interval = int(min(start / tariff.bin_width, LAST_BIN))
         counts[int(job < 0), interval] += 1
         counts[2, interval] += reply - sent
