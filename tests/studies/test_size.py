@@ -162,6 +162,11 @@ def test_a_pool_is_not_helped_by_crashes_that_empty_its_queue():
     assert metric(tight, sim.size(tight, "wait_p95<=10min").recommended, "crashes") == 0
 
 
+def test_the_heap_is_no_second_requirement_beside_one_that_is_as_strict():
+    tight = DAY.replace({"memory.heap": "70MB"})
+    assert [len(sim.size(tight, f"memory_peak<={size}MB").best.checks) for size in (70, 71)] == [1, 2]
+
+
 def test_an_overloaded_pool_is_no_answer_though_it_rejects_nothing():
     sizing = sim.size(POISSON.replace({"duration": "10min"}), "rejected_share<=0.1%")
     assert sizing.recommended == {"pool.size": 6}

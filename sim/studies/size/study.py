@@ -96,8 +96,11 @@ class _Search:
         self.question, scenario = question, question.scenario
         # A crash empties the queue, and so makes waits look short. The heap is a requirement instead.
         self.requirements = list(question.requirements)
-        if scenario.memory.heap and not question.heap:
-            self.requirements.append(_fits(scenario.memory.heap))
+        limits = [
+            each.limit for each in self.requirements if each.metric == "memory_peak" and each.is_ceiling
+        ]
+        if (heap := scenario.memory.heap) and not question.heap and heap < min(limits, default=math.inf):
+            self.requirements.append(_fits(heap))
         self.judge = Judge(
             scenario.replace({"memory.heap": None}), question.replications, question.confidence
         )
