@@ -122,6 +122,10 @@ AFTER_COMMIT = r"self.context.after_commit\((.*?\(\)\.\w+), (.*)\)"
         ("4d", "@asynchronous", "", "keeps the client waiting"),
         ("4d", "@stateless", "", "cannot deploy"),
         ("6c", AFTER_COMMIT, r"\1(\2)", "before the commit"),
+        ("1b", r"self.render\(customer\)", "f'report for {customer}'", "`render` is left out"),
+        ("4c", r"self.print_page\(page\)", "pass", "every page is due"),
+        ("4d", r"self.write\(title\)", "f'a chapter on {title}'", "`write` is left out"),
+        ("6c", r"self.read_text\(document\)", "'the text'", "`read_text` is left out"),
     ],
 )
 def test_a_spoilt_repair_fails(name, pattern, replacement, hint, solutions, answer):
@@ -139,6 +143,19 @@ def test_a_sleep_that_makes_real_runs_lucky_does_not_pass(notebooks, answer):
     )
     assert "has paid, and has no report" in feedback.message
     assert "See the schedule" in feedback._repr_html_()
+
+
+@pytest.mark.parametrize("name", ["1b", "4c", "4d", "6c"])
+def test_a_failing_schedule_does_not_blame_the_container(name, notebooks, answer):
+    (cell,) = [cell for cell in read_cells(notebooks[int(name[0])]) if name in cell.checks]
+    evidence = answer(BEANS + cell.source).evidence
+    assert any(row.file.startswith("<answer") for row in evidence.failure.rows)
+    assert not re.search(r"in the container|\w\.py[:,]", str(evidence))
+
+
+def test_a_question_says_whether_its_numbers_are_only_a_sample():
+    assert "sample numbers" in repr(Exercises("Your student ID").question("5b"))
+    assert "your own numbers" in repr(Exercises("ada").question("5b"))
 
 
 def test_a_repair_that_the_explorer_cannot_see_through_does_not_pass():

@@ -105,6 +105,19 @@ def test_answers_are_run_and_not_read(beanlab, tmp_path):
     assert Path("marks.csv").read_text(encoding="utf-8") == "changed by hand"
 
 
+def test_a_copied_id_is_noticed_whatever_else_the_copy_holds(beanlab, tmp_path):
+    folder = tmp_path / "in"
+    notebook(folder / "a.ipynb", START, "me.check('2a', ...)", "me.question('4b')")
+    notebook(folder / "b.ipynb", START, "me.check('2a', ...)", "Exercises('bob').check('4b', ...)")
+
+    beanlab("mark", "in")
+
+    rows = sheet()
+    assert rows["a.ipynb"]["out_of"] == "4"
+    assert rows["a.ipynb"]["problems"] == "b.ipynb has the same student id and exercises."
+    assert "more than one student id" in rows["b.ipynb"]["problems"]
+
+
 @pytest.mark.slow
 def test_every_solution_earns_its_mark(beanlab, hand_in, solutions):
     for lesson in range(9):

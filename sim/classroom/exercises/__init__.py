@@ -55,7 +55,10 @@ class Exercises:
         known = exercises_of(lessons[name[0]]) if name[:1] in lessons else catalogue()
         if name not in known:
             raise InputError(f"There is no exercise {name!r}. Choose from {', '.join(known)}.")
-        return known[name](name, Dice(f"{seed_of(self.student)}/{name}"))
+        seed = seed_of(self.student)
+        # A stored question stays on the screen until its cell is run again, and looks like one's own.
+        whose = "sample numbers, until you run it with your id" if seed == PLACEHOLDER else "your own numbers"
+        return known[name](name, Dice(f"{seed}/{name}"), whose)
 
     def check(self, name: str, /, *answers: object, **named_answers: object) -> Feedback:
         """Say whether an answer is right, and give a hint if it is not. Try as often as you like."""

@@ -85,8 +85,8 @@ class Exercise:
     title: ClassVar[str]
     judge: Callable[..., str]
 
-    def __init__(self, name: str, dice: Dice) -> None:
-        self.name = name
+    def __init__(self, name: str, dice: Dice, whose: str) -> None:
+        self.name, self._whose = name, whose
         self.draw(dice)
 
     def draw(self, dice: Dice) -> None:
@@ -97,7 +97,8 @@ class Exercise:
         raise NotImplementedError
 
     def _repr_markdown_(self) -> str:
-        return f"**{self.name}. {self.title}** ({self.kind})\n\n{inspect.cleandoc(self.text())}"
+        heading = f"**{self.name}. {self.title}** ({self.kind}; {self._whose})"
+        return f"{heading}\n\n{inspect.cleandoc(self.text())}"
 
     def __repr__(self) -> str:
         return self._repr_markdown_().replace("**", "")

@@ -14,7 +14,7 @@ from reference_impl import (
 )
 from reference_impl.examples.evidence import watching
 from sim.classroom.exercises.exercise import CUSTOMERS, Dice, Exercise, compare_counts, listed, require, whole
-from sim.classroom.exercises.proof import a_class, prove, require_a_worker
+from sim.classroom.exercises.proof import a_class, prove, require_a_worker, require_called
 from sim.races import run_in_virtual_time, sleep_until
 
 
@@ -30,10 +30,8 @@ class Sleeper:
     @asynchronous
     def chain(self, length: int) -> Future[None]:
         """Hands the rest of the chain to the pool, and waits for it."""
-        if length == 2:
-            sleep_until(
-                60
-            )  # the worst timing: no chain asks for its last worker before all have got this far
+        if length == 2:  # the worst timing: no chain asks for its last worker before all have got this far
+            sleep_until(60)
         if length > 1:
             self.context.business_object().chain(length - 1).get()
         return AsyncResult(None)
@@ -171,8 +169,11 @@ class NoWaitingForYourOwnPool(Exercise):
             worker. `book` stays asynchronous, and the bean starts no thread."""
 
     def _program(self, bean: type[Any]) -> None:
+        written: list[str] = []
+
         def write(title: str) -> str:
             require_a_worker(container, "write")
+            written.append(title)
             return f"a chapter on {title}"
 
         with Container(bean, pool_size=1, resources={"write": write}) as container:
@@ -180,6 +181,7 @@ class NoWaitingForYourOwnPool(Exercise):
             for title, book in zip(self.titles, books, strict=True):
                 require(isinstance(book, Future), "`book` has to be asynchronous, and return a Future.")
                 require(book.get() == f"cover, a chapter on {title}", "The book has to stay as it was.")
+        require_called(written, "write", len(self.titles))
 
     def judge(self, bean: object) -> str:
         return prove(

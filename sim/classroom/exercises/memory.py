@@ -6,7 +6,7 @@ from typing import Any
 import sim
 from reference_impl import Container
 from sim.classroom.exercises.exercise import Dice, Exercise, number, require, scenario_of, whole
-from sim.classroom.exercises.proof import a_class, prove, require_a_worker
+from sim.classroom.exercises.proof import a_class, prove, require_a_worker, require_called
 
 SCHEMA = "create table documents (id integer primary key, content blob); create table texts (text text)"
 _TOO_SOON = "Can the job see the document before the commit?"
@@ -100,6 +100,7 @@ class PassAnId(Exercise):
 
     def _program(self, bean: type[Any]) -> None:
         document = b"scan" * 250 * self.kilobytes
+        read: list[int] = []
 
         def read_text(content: bytes) -> str:
             require_a_worker(container, "read_text")
@@ -108,6 +109,7 @@ class PassAnId(Exercise):
                 content is not document,
                 "The document stayed in memory while the job waited. Load it by its id.",
             )
+            read.append(len(content))
             return "the text"
 
         with Container(bean, pool_size=1, schema=SCHEMA, resources={"read_text": read_text}) as container:
@@ -117,10 +119,8 @@ class PassAnId(Exercise):
             texts = container.execute("select text from texts")
             payload = sum(job.payload for job in container.jobs())
         require(payload < 1000, f"The job carries {payload:,.0f} bytes.")
-        require(
-            texts == [("the text",)],
-            f"The text was not saved. {_TOO_SOON}",
-        )
+        require(texts == [("the text",)], f"The text was not saved. {_TOO_SOON}")
+        require_called(read, "read_text")
 
     def judge(self, bean: object) -> str:
         return prove(partial(self._program, a_class("bean", bean)), if_raised=_TOO_SOON)

@@ -3,7 +3,7 @@
 So there is no assertion to delete. And only the verdict "safe" passes, so there is no run to be lucky in.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import replace
 
 from reference_impl import BeanError, Container, DeploymentError, ExecutionError
@@ -40,16 +40,24 @@ def _objection(report: Report, failure: Failure, if_stuck: str, if_raised: str) 
     while isinstance(error, BeanError | ExecutionError) and error.__cause__:
         error = error.__cause__
     if error is None:
-        return WrongAnswerError(f"{failure.message} {if_stuck}".strip(), report)
+        return WrongAnswerError(
+            f"{failure.message} {if_stuck}".strip(), replace(report, failure=_for_a_student(failure))
+        )
     if isinstance(error, DeploymentError):
         return WrongAnswerError(f"The container cannot deploy it. {error}")
     if isinstance(error, WrongAnswerError):
         hint = error.hint
     else:
         hint = f"It raises {summary(error).rstrip('.')}. {if_raised}".strip()
-    rows = [row for row in failure.rows if row.file != require.__code__.co_filename]
-    shown = replace(failure, message="This schedule shows it.", rows=rows)
+    shown = _for_a_student(replace(failure, message="This schedule shows it."))
     return WrongAnswerError(hint, replace(report, failure=shown) if report.threads > 1 else None)
+
+
+def _for_a_student(failure: Failure) -> Failure:
+    """Without the container's own steps, which have no line number. The fault is never among them."""
+    rows = [row for row in failure.rows if row.line and row.file != require.__code__.co_filename]
+    blames_them = any(row.marked and not row.line for row in failure.rows)
+    return replace(failure, rows=rows, explanation="" if blames_them else failure.explanation)
 
 
 def a_class(part: str, value: object) -> type:
@@ -65,3 +73,8 @@ def require_a_worker(container: Container, work: str) -> None:
         call is not None, f"{work} runs on a thread that the container does not know. Let its pool do it."
     )
     require(container.pool.owns_current_thread(), f"{work} keeps the client waiting. It belongs in a job.")
+
+
+def require_called(calls: Sized, work: str, times: int = 1) -> None:
+    """A bean that makes up the result has no race left, and is no repair."""
+    require(len(calls) >= times, f"`{work}` is left out. The slow work still has to be done, in a job.")

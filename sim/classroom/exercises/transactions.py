@@ -9,7 +9,7 @@ from reference_impl.examples.escaped import SCHEMA, RogueOrders
 from reference_impl.examples.evidence import watching
 from reference_impl.examples.reports import AsyncReports
 from sim.classroom.exercises.exercise import CUSTOMERS, Dice, Exercise, compare_counts, listed, require
-from sim.classroom.exercises.proof import a_class, prove, require_a_worker
+from sim.classroom.exercises.proof import a_class, prove, require_a_worker, require_called
 
 
 class Rollbacks(Exercise):
@@ -25,7 +25,7 @@ class Rollbacks(Exercise):
             payments of {listed([name.title() for name in self.unpaid])} fail, so their transactions roll
             back. How many reports are in the database in the end, if `order` leaves the job to
 
-            - `injected`: a thread of its own, which uses the injected database?
+            - `injected`: a thread of its own, which uses the bean's `self.db`?
             - `connected`: a thread of its own, which opens its own connection?
             - `asynchronous`: an `@asynchronous` method, which it calls at once?"""
 
@@ -74,12 +74,15 @@ class NoFreeReports(Exercise):
             report for each order and for no other. `render` is slow, and has to stay in the background."""
 
     def _program(self, bean: type[Any], customer: str) -> None:
+        rendered: list[str] = []
+
         def render(customer: str) -> str:
             require_a_worker(container, "render")
+            rendered.append(customer)
             return f"report for {customer}"
 
         with Container(bean, pool_size=1, schema=SCHEMA, resources={"render": render}) as container:
-            with container.transaction() as transaction:
+            with container.transaction() as transaction:  # ends, in a commit or a rollback
                 container.lookup(bean).order(customer)
                 transaction.rollback_only = customer == self.broke
             container.wait_until_idle()
@@ -96,6 +99,7 @@ class NoFreeReports(Exercise):
                 reports, f"{customer.title()} has paid, and has no report. What could the job see, and when?"
             )
             require(reports == [(customer, f"report for {customer}")], "Save what `render` returns, once.")
+            require_called(rendered, "render")
 
     def judge(self, bean: object) -> str:
         bean = a_class("bean", bean)

@@ -80,12 +80,15 @@ def _note_shared_ids(submissions: list[Submission]) -> None:
     """The same id gives the same numbers: a second attempt, or a copy of a friend's notebook."""
     groups = defaultdict(list)
     for submission in submissions:
-        if (seed := seed_of(submission.student)) not in ("", PLACEHOLDER):
-            groups[seed, tuple(submission.marks)].append(submission)
+        for seed in {seed_of(student) for student in submission.student.split(" / ")} - {"", PLACEHOLDER}:
+            for exercise in submission.marks:
+                groups[seed, exercise].append(submission)
     for group in groups.values():
         for submission in group:
             if other := next((other for other in group if other is not submission), None):
-                submission.problems.append(f"{other.file} has the same student id and exercises.")
+                remark = f"{other.file} has the same student id and exercises."
+                if remark not in submission.problems:
+                    submission.problems.append(remark)
 
 
 def free_name() -> Path:

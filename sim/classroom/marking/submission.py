@@ -35,7 +35,7 @@ class Submission:
     """A line of the mark sheet."""
 
     file: str
-    student: str = ""
+    student: str = ""  # several ids are joined with " / "
     marks: dict[str, int] = field(default_factory=dict)  # 1 or 0 for each exercise of its notebook
     problems: list[str] = field(default_factory=list)  # what a person should look at
     feedback: list[str] = field(default_factory=list)  # why each mark was lost
@@ -52,7 +52,11 @@ def mark_file(path: Path, name: str, seconds: float, stop: threading.Event) -> S
             f"It cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
         )
         return submission
-    lessons = {exercise[0] for cell in cells for exercise in cell.checks + cell.questions}
+    # A look at another notebook's question must not add that notebook's exercises to the total.
+    named = [name for cell in cells for name in cell.checks] or [
+        name for cell in cells for name in cell.questions
+    ]
+    lessons = {name[0] for name in named}
     exercises = [exercise for exercise in catalogue() if exercise[0] in lessons]
     if not exercises:
         submission.problems.append("It has none of the course's exercises.")
