@@ -8,7 +8,7 @@ same data to the same scripts in a page of its own.
     positions.py                              the stepper
     widgets.py  page.py                       the three in Jupyter, and the page
     exercises/  marking/                      the course's exercises, and `beanlab mark`
-    log.py  outage.py  variants.py            small aids that keep the notebooks' cells short
+    figures.py log.py outage.py variants.py   small aids that keep the notebooks' cells short
 """
 
 from importlib import import_module
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sim.classroom.exercises import Exercises as Exercises
+    from sim.classroom.figures import bars as bars
     from sim.classroom.log import server_log as server_log
     from sim.classroom.outage import pull_the_plug as pull_the_plug
     from sim.classroom.variants import side_by_side as side_by_side
@@ -23,9 +24,12 @@ if TYPE_CHECKING:
     from sim.classroom.widgets import dashboard as dashboard
     from sim.classroom.widgets import stepper as stepper
 
-_HOMES = {"animate": "widgets", "dashboard": "widgets", "stepper": "widgets"}
-_HOMES |= {
+_HOMES = {
+    "animate": "widgets",
+    "dashboard": "widgets",
+    "stepper": "widgets",
     "Exercises": "exercises",
+    "bars": "figures",
     "pull_the_plug": "outage",
     "server_log": "log",
     "side_by_side": "variants",

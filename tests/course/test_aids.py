@@ -8,7 +8,7 @@ import pytest
 
 import sim
 from reference_impl import Container, Database, asynchronous, resource, stateless
-from sim.classroom import pull_the_plug, server_log, side_by_side
+from sim.classroom import bars, pull_the_plug, server_log, side_by_side
 
 
 def test_the_plug_is_pulled_with_no_tidying_up(tmp_path):
@@ -66,3 +66,12 @@ def test_variants_stand_side_by_side():
     table = side_by_side(three, {"one": {}, "<three>": {"pool.size": 3}}, "wait_mean")
     assert table.report().rows == [["one", "10 s"], ["<three>", "0 s"]]
     assert "&lt;three&gt;" in table._repr_html_()
+
+
+def test_bars_stand_in_their_groups_and_carry_their_numbers():
+    (panel,) = bars({"before": {"lost": 3, "late": 5}, "after": {"late": 0}}, "jobs", "Fewer").axes
+    assert [label.get_text() for label in panel.get_xticklabels()] == ["before", "after"]
+    assert [text.get_text() for text in panel.texts] == ["3", "", "5", "0"]
+    assert [round(bar.get_x() + bar.get_width() / 2) for bar in panel.patches] == [0, 1, 0, 1]
+    with pytest.raises(sim.InputError, match="Give 1 to 5"):
+        bars({}, "jobs", "Nothing")

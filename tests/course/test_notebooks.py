@@ -45,6 +45,7 @@ def test_it_is_stored_as_it_ran_from_top_to_bottom(lesson, notebooks):
     assert not re.findall(
         r"/(?:tmp|home|Users|work|root|var)/|site-packages|widget-view|: Right\.", json.dumps(shown)
     )
+    assert not re.findall("inconclusive|cannot prove", json.dumps(shown), re.IGNORECASE)
 
 
 @each_lesson
