@@ -12,8 +12,10 @@ import operator
 import os
 import pickle
 import queue
+import re
 import sys
 import threading
+import traceback
 import types
 import typing
 import weakref
@@ -22,7 +24,7 @@ from typing import Any
 
 from sim.races import chance, databases, memory, primitives, threads
 from sim.races.instrumentation import perform
-from sim.races.memory import BOUND, CHANGE, CONSTANT, FILES, RESIZE, SCAN, Touches, reach
+from sim.races.memory import BOUND, CHANGE, CONSTANT, FILES, RESIZE, SCAN, UNBOUND, Touches, reach
 from sim.races.patches import REPLACED
 from sim.races.sites import FILE_MODULES, FOREIGN_MODULES, ORIGINS, Origin, Site, origin_of
 from sim.races.tasks import here
@@ -30,7 +32,6 @@ from sim.races.tasks import here
 Footprint = Callable[[Any, tuple[Any, ...]], Touches]  # of the receiver, if any, and the arguments
 
 _METHODS = (types.MethodType, *BOUND)
-_UNBOUND = (types.MethodDescriptorType, types.WrapperDescriptorType)
 _ALIASES = (types.GenericAlias, type(typing.Iterable[int]))  # as in `Queue[int]()`
 _READY = (Origin.OWN, Origin.SEEN_USER, Origin.SEEN_LIBRARY)
 _MODELS: dict[type, dict[str, Callable[..., Any]]] = {
@@ -62,6 +63,10 @@ def _unknown(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
 
 def _first_changed(_: Any, arguments: tuple[Any, ...]) -> Touches:
     return reach(arguments[:1], CHANGE) + _deep(None, arguments)
+
+
+def _configures(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
+    return reach((receiver, *getattr(receiver, "__dict__", {}).values()), CHANGE, objects=True)
 
 
 def _files(receiver: Any, arguments: tuple[Any, ...]) -> Touches:
@@ -109,8 +114,6 @@ _UNCONTROLLED = {
     for name, function in {
         "_thread.start_new_thread": _thread.start_new_thread,
         "_thread.start_joinable_thread": getattr(_thread, "start_joinable_thread", None),
-        "threading.enumerate": threading.enumerate,
-        "threading.active_count": threading.active_count,
         "os.fork": getattr(os, "fork", None),
         "os.system": os.system,
         "sys.settrace": sys.settrace,
@@ -160,6 +163,8 @@ def _method(receiver: Any, name: str) -> Footprint | None:
     if issubclass(kind, memory.CONTAINERS):
         table = _DICTIONARY if issubclass(kind, dict) else _LIST if issubclass(kind, list) else _ANY_CONTAINER
         return table.get(name, _changes_receiver)
+    if kind is str and name.startswith("format") and re.search(r"\{[^{}:]*\.", receiver):  # "{0.balance}"
+        return _whole
     if kind in CONSTANT or kind in memory.VIEWS or issubclass(kind, (*memory.PLAIN, tuple, frozenset, type)):
         return _deep
     if kind in (contextvars.ContextVar, contextvars.Token) or _is_console(receiver):
@@ -169,15 +174,18 @@ def _method(receiver: Any, name: str) -> Footprint | None:
     return _files if kind.__module__ == "_io" and not issubclass(kind, io.StringIO | io.BytesIO) else _unknown
 
 
-def call(site: Site, function: Any) -> Any:
-    """What to call in place of `function`. For Python code that is `function` itself, rewritten."""
+def call(site: Site, function: Any, wrapped: bool = False) -> Any:
+    """What to call in place of `function`. For Python code that is `function` itself, rewritten.
+
+    If it is `wrapped` in a partial, it gets more arguments than the site shows.
+    """
     task: Any = here.task
     if task is None or not task.scheduler.searching:
         return function
     run = task.scheduler
     kind = type(function)
     plain = function.__func__ if kind is types.MethodType else function
-    if run.journal is not None and kind in _METHODS:
+    if run.journal is not None and kind in _METHODS and site.calls:
         run.name(function.__self__, site.label.rpartition(".")[0], site)
     if task.pooled and _asks_who_runs(function):
         task.identify()
@@ -193,6 +201,10 @@ def call(site: Site, function: Any) -> Any:
         return lambda text="": len(text)
     if id(function) in REPLACED:
         return REPLACED[id(function)]
+    if site.user and function is id and not site.harmless:
+        return functools.partial(chance.address, site)
+    if function is traceback.print_exc:
+        return functools.partial(_print_exc, task)
     if id(function) in _UNCONTROLLED and not run.over:
         run.refuse(task, f"calls {_UNCONTROLLED[id(function)]}")
     if site.user and (draw := chance.watched(task, site, function)):
@@ -200,17 +212,19 @@ def call(site: Site, function: Any) -> Any:
         return _native(task, site, _first_changed if shuffles else _shallow, None, draw)
     if type(plain) is types.FunctionType:
         return _python(task, site, function, plain)
+    if kind is types.MethodType:  # as a method under `functools.cache` is
+        return functools.partial(call(site, plain, True), function.__self__)
     if kind is functools.partial:
-        return lambda *a, **k: call(site, function.func)(*function.args, *a, **(function.keywords | k))
+        return lambda *a, **k: call(site, function.func, True)(*function.args, *a, **(function.keywords | k))
     if kind in _ALIASES:
         return call(site, function.__origin__)
-    if kind in _UNBOUND:
+    if kind in UNBOUND:
         return lambda receiver, *a, **k: call(site, function.__get__(receiver))(*a, **k)
     if id(function) in _FUNCTIONS:
         footprint = _FUNCTIONS[id(function)]
         if function is print:
             function = _print
-        return _native(task, site, None if site.private else footprint, None, function)
+        return _native(task, site, None if site.private and not wrapped else footprint, None, function)
     if kind in BOUND and not issubclass(type(function.__self__), types.ModuleType | types.NoneType):
         return _bound(task, site, function)
     return _other(task, site, function)
@@ -230,6 +244,8 @@ def _python(task: Any, site: Site, function: Any, plain: types.FunctionType) -> 
         if package == "typing":
             return function
         footprint = _files if package in FILE_MODULES else _unknown if package == "random" else _deep
+        if package == "logging" and plain.__name__.startswith(("add", "remove", "set")):
+            footprint = _configures
         return _native(task, site, footprint, getattr(function, "__self__", None), function)
     if origin is Origin.USER or (origin is Origin.LIBRARY and (run.observing or run.instrumentation.eager)):
         task.outside(run.instrumentation.reveal, plain)
@@ -267,7 +283,9 @@ def _other(task: Any, site: Site, function: Any) -> Any:
     _check_module(task, module)
     if module in (os.name, "_io", "io", "_sqlite3"):
         return _native(task, site, _files, None, function)
-    reads = module in ("math", "builtins", "_hashlib", "zlib", "_struct", "_json", "datetime", "time")
+    if module == "_json":  # `default=vars` makes it read objects
+        return _native(task, site, _whole, None, function)
+    reads = module in ("math", "builtins", "_hashlib", "zlib", "_struct", "datetime", "time")
     reads = reads or (is_class and issubclass(function, (*memory.CONTAINERS, *CONSTANT - {object}, tuple)))
     return _native(task, site, _deep if reads else _unknown, None if is_class else function, function)
 
@@ -283,8 +301,10 @@ def _native(task: Any, site: Site, footprint: Footprint | None, receiver: Any, f
 
     def native(*arguments: Any, **keywords: Any) -> Any:
         given = (*arguments, *keywords.values()) if keywords else arguments
+        if site.user and keywords.get("key") is id:
+            keywords["key"] = call(site, id)
         for argument in given:
-            if type(argument) is chance.Unsteady and not site.harmless and function not in _SHOWING:
+            if type(argument) is chance.Unsteady and not (site.harmless or _passes_on(function)):
                 argument.decides()
             elif (
                 type(argument) in BOUND
@@ -299,16 +319,27 @@ def _native(task: Any, site: Site, footprint: Footprint | None, receiver: Any, f
     return native
 
 
+def _passes_on(function: Any) -> bool:
+    """Whether it only shows or stores a value, and decides nothing on it."""
+    return function in _SHOWING or (type(function) in BOUND and function.__name__ == "append")
+
+
 def _is_console(stream: object) -> bool:
     """A search makes thousands of runs, so what they write there is dropped."""
-    return stream is sys.stdout or stream is sys.stderr
+    task: Any = here.task
+    return any(stream is console for console in task.scheduler.consoles)
 
 
 def _print(*values: Any, file: Any = None, **options: Any) -> None:
     text = io.StringIO()
     print(*values, file=text, **options)
-    if file is not None:
+    file = sys.stdout if file is None else file  # the program may have redirected it
+    if here.task and not _is_console(file):
         call(_PRINTING, file.write)(text.getvalue())
+
+
+def _print_exc(task: Any, limit: int | None = None, file: Any = None, chain: bool = True) -> None:
+    _print(task.outside(traceback.format_exc, limit, chain), file=file or sys.stderr, end="")
 
 
 _PRINTING = Site(__file__, 0, False)
@@ -338,7 +369,7 @@ def manage(site: Site, manager: Any) -> Any:
     if kind is primitives.Lock:
         return manager
     methods = getattr(kind, "__enter__", None), getattr(kind, "__exit__", None)
-    if type(methods[0]) in _UNBOUND or type(methods[1]) in _UNBOUND:
+    if type(methods[0]) in UNBOUND or type(methods[1]) in UNBOUND:
         return _Managed(site, manager)
     for method in filter(None, methods):
         call(site, method)

@@ -115,6 +115,9 @@ class Execution(Scheduler):
         self.wakes_spinners = True
         self.reuses = True  # until it turns out that the program has thread-local data
         self.rounds = self.now = 0.0
+        self.outlives: Callable[[object], bool] = bool  # whether an object is there in every run
+        self.addresses: dict[int, tuple[int, object]] = {}  # see `chance.address`
+        self.consoles = sys.stdout, sys.stderr
         self.seeded: list[object] = []
         self.connections: list[Any] = []  # to SQLite
         self.patient: list[Any] = []  # those of them that wait for a lock

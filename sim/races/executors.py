@@ -72,6 +72,7 @@ def submit(task: Task, executor: Any, function: Any, /, *arguments: Any, **keywo
     if pool.state[1]:
         raise RuntimeError("cannot schedule new futures after shutdown")
     task.effects += 1
+    scheduler.starters.add(pool)
     grows = len(pool.workers) < executor._max_workers
     hands = grows and not scheduler.any_worker
     pool.jobs.extend(() if hands else (job,))

@@ -107,7 +107,9 @@ def waiting(run: Execution, step: Step) -> str:
     name = subject_name(run, step)
     if isinstance(step.sync, Mutex) and (owner := step.before[0]):
         holder = "it" if owner is step.task else thread_name(owner)
-        return f"waits for {name}, which {holder} {'holds' if owner.pending else 'never released'}"
+        theirs = [name, *[s.label for s in run.steps if s.sync is step.sync and s.task is owner]][-1]
+        alias = f" as {theirs}" if theirs not in ("", name) else ""
+        return f"waits for {name}, which {holder} {'holds' + alias if owner.pending else 'never released'}"
     wants = {"joins": "for {} to finish", "is woken by": "on {}", "gets from": "for an item in {}"}
     return "waits " + (wants | {"puts into": "for room in {}"}).get(step.verb, "for {}").format(name)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from time import monotonic
 from typing import Literal
 
@@ -64,6 +65,12 @@ def explore(
 
     with session.opened():
         findings, repeats = _look_twice(session, look, deadline)
+        if session.once:  # it has set something up that we cannot put back, so only one schedule met that
+            first = min(session.once, key=lambda site: (site.file, site.line))
+            findings.gaps.append(
+                f"does not repeat itself: only its first run got to line {first.line} of "
+                f"{Path(first.file).name}. Set up or reset what that depends on inside the function"
+            )
         failure = _simplest(session, findings)
     reasons = findings.doubts or findings.gaps
     if failure:

@@ -173,7 +173,11 @@ class Items:
         return self._apply("__getitem__", memory.read_item, operator.getitem, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._apply("__setitem__", memory.write_item, operator.setitem, key, value)
+        def copying(subject: Any, key: Any) -> Touches:
+            return memory.write_item(subject, key) + memory.reach((value,), SCAN, deep=True)
+
+        keeps = type(key) is not slice and issubclass(type(self.subject), CONTAINERS)
+        self._apply("__setitem__", memory.write_item if keeps else copying, operator.setitem, key, value)
 
     def __delitem__(self, key: Any) -> None:
         self._apply("__delitem__", memory.delete_item, operator.delitem, key)

@@ -4,6 +4,8 @@ A program that leaves these changed starts its second run from somewhere else th
 keep a shallow copy of each, to notice that and to put things back.
 """
 
+import array
+import copy
 import functools
 import operator
 import sys
@@ -13,7 +15,7 @@ from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from sim.races.memory import NOTHING, PLAIN, same_value
+from sim.races.memory import BOUND, NOTHING, PLAIN, same_value
 from sim.races.sites import is_users
 
 _STATEFUL = {"threading", "queue", "concurrent", "collections", "types", "reference_impl"}
@@ -23,6 +25,7 @@ _CACHED = type(functools.cache(print))
 class Leftovers:
     def __init__(self, program: object) -> None:
         self.live_threads: list[str] = []  # of its own, which were running before the program was
+        self.implicit: list[FunctionType] = []  # properties and special methods, which no call names
         self.thread_local = False  # whether it can reach a `threading.local`
         self._slots: list[tuple[str, Callable[[], list[Any]], Callable[[list[Any]], object], list[Any]]] = []
         self._names: list[tuple[Any, str, Any]] = []  # most slots are of these two kinds, quick to check
@@ -42,6 +45,9 @@ class Leftovers:
         ):
             return [name for name, read, _, saved in self._others if not _same(read(), saved)]
         return [name for name, read, _, saved in self._slots if not _same(read(), saved)]
+
+    def holds(self, value: object) -> bool:
+        return id(value) in self._seen
 
     def now(self) -> list[list[Any]]:
         return [read() for _, read, _, _ in self._slots]
@@ -108,6 +114,18 @@ class Leftovers:
             lambda s: descriptor.__delete__(holder) if s[0] is NOTHING else descriptor.__set__(holder, s[0]),
         )
 
+    def _keep_array(self, name: str, numbers: Any) -> None:
+        """One of `array` or of NumPy."""
+        copies: dict[bytes, Any] = {}
+
+        def read() -> list[Any]:
+            if (content := numbers.tobytes()) not in copies:
+                copies[content] = copy.copy(numbers)
+            return [content]
+
+        whole = slice(None) if type(numbers) is array.array else ...
+        self._keep(name, read, lambda saved: operator.setitem(numbers, whole, copies[saved[0]]))
+
     def _visit(self, name: str, value: Any) -> None:
         kind = type(value)
         if kind is FunctionType:
@@ -116,6 +134,8 @@ class Leftovers:
             self._follow(name, [vars(value).get("__wrapped__")])
         elif kind is MethodType:
             self._follow(name, (value.__self__, value.__func__))
+        elif kind in BOUND:
+            self._follow(name, [value.__self__])
         elif kind is functools.partial:
             self._follow(name, (value.func, *value.args, *value.keywords.values()))
         elif kind in (staticmethod, classmethod, property):
@@ -130,16 +150,19 @@ class Leftovers:
                     self._keep_name(key, vars(value), key)
         elif issubclass(kind, type):
             if _is_users_module(sys.modules.get(value.__module__)):
-                self._follow(name, value.__bases__)
+                self._follow(name, (kind, *value.__bases__))
                 self._keep_new_names(value)
                 for key in list(vars(value)):
                     self._keep_name(f"{value.__name__}.{key}", value, key)
+                self.implicit += _implicit(value)
         else:
             self._visit_data(name, value)
 
     def _visit_function(self, function: FunctionType) -> None:
         for key in _names(function.__code__):
             self._keep_name(key, function.__globals__, key)
+            if (module := sys.modules.get(key)) and key != "__main__":  # it may be imported on the spot
+                self._follow(key, [module])
         for key, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             self._keep_attribute(key, cell, vars(CellType)["cell_contents"])
         self._follow(function.__name__, (function.__defaults__, function.__kwdefaults__, vars(function)))
@@ -155,6 +178,8 @@ class Leftovers:
             self._keep(name, lambda: _contents(base, value), lambda saved: _refill(base, value, saved), empty)
         elif issubclass(kind, tuple | frozenset):
             self._follow(name, value)
+        elif kind is array.array or kind.__name__ == "ndarray":
+            self._keep_array(name, value)
         self.thread_local |= issubclass(kind, threading.local)
         if issubclass(kind, threading.Thread) and value.is_alive():
             self.live_threads.append(value.name)
@@ -175,6 +200,13 @@ def _is_users_module(module: ModuleType | None) -> bool:
         return True
     file = vars(module).get("__file__")
     return is_users(file) if file else vars(module).get("__spec__") is None
+
+
+def _implicit(cls: type) -> list[FunctionType]:
+    found = [member for key, member in vars(cls).items() if key.endswith("__")]
+    for member in vars(cls).values():
+        found += (member.fget, member.fset) if type(member) is property else ()
+    return [function for function in found if type(function) is FunctionType]
 
 
 def _public(holder: Any) -> list[str]:

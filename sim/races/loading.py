@@ -1,5 +1,6 @@
 """Finds the program that a command line names: a puzzle, or FILE.py:FUNCTION."""
 
+import ast
 import inspect
 import sys
 import traceback
@@ -37,19 +38,22 @@ def loaded(target: str, repaired: bool = False) -> Iterator[Callable[[], object]
     # Its own name lets a neighbour import it back, unless that would hide a module such as `queue`.
     taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names or not path.stem.isidentifier()
     module_name = "beanlab_program" if taken else path.stem
+    names = (name,) if name else _USUAL_NAMES
     sys.path.append(str(path.parent))
     try:
-        yield _function(_run(path, module_name), path, name)
+        yield _function(_run(path, module_name, names), path, names)
     finally:
         sys.path.remove(str(path.parent))
         sys.modules.pop(module_name, None)
 
 
-def _run(path: Path, name: str) -> ModuleType:
+def _run(path: Path, name: str, programs: tuple[str, ...]) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     try:
-        code = compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
+        tree = ast.parse(path.read_bytes(), str(path))
+        tree.body = [statement for statement in tree.body if not _launches(statement, programs)]
+        code = compile(tree, str(path), "exec", dont_inherit=True)
         with redirect_stdout(sys.stderr):
             exec(code, vars(module))
     except SyntaxError as error:
@@ -66,8 +70,17 @@ def _run(path: Path, name: str) -> ModuleType:
     return module
 
 
-def _function(module: ModuleType, path: Path, name: str) -> Callable[[], object]:
-    for candidate in (name,) if name else _USUAL_NAMES:
+def _launches(statement: ast.stmt, programs: tuple[str, ...]) -> bool:
+    """A file that runs its own program would use up a race that only the first run has."""
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return False
+    nodes = list(ast.walk(statement))
+    calls = any(isinstance(n, ast.Call) and getattr(n.func, "id", "") in programs for n in nodes)
+    return calls and not any(isinstance(n, ast.FunctionDef | ast.Lambda) for n in nodes)
+
+
+def _function(module: ModuleType, path: Path, names: tuple[str, ...]) -> Callable[[], object]:
+    for candidate in names:
         if callable(found := vars(module).get(candidate)):
             function: Callable[[], object] = found
             return function
@@ -81,4 +94,4 @@ def _function(module: ModuleType, path: Path, name: str) -> Callable[[], object]
         if own
         else "Put the program in a function."
     )
-    raise InputError(f"{path.name} has no function {name or ' or '.join(_USUAL_NAMES)}. {advice}")
+    raise InputError(f"{path.name} has no function {' or '.join(names)}. {advice}")

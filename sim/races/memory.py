@@ -10,8 +10,10 @@ import collections
 import datetime
 import decimal
 import enum
+import functools
 import gc
 import itertools
+import operator
 import re
 import threading
 import types
@@ -49,6 +51,14 @@ _USES = {
 
 # Methods written in C, bound to their object.
 BOUND = (types.BuiltinMethodType, *types.BuiltinMethodType.__subclasses__(), types.MethodWrapperType)
+UNBOUND = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_CALLBACKS = {
+    *UNBOUND,
+    types.BuiltinFunctionType,
+    operator.attrgetter,
+    operator.methodcaller,
+    functools.partial,
+}
 NOTHING: Any = object()
 FILES = object()  # the one owner that stands for every file and database
 
@@ -217,17 +227,45 @@ def _is_python(kind: type) -> bool:
     return True
 
 
-def reach(values: Iterable[Any], kind: int, deep: bool = False, objects: bool = False) -> Touches:
+def _effect(function: Any) -> int | None:
+    """What a callback written in C does beyond looking into containers, as in `key=attrgetter("age")`.
+
+    SCAN if it reads attributes, and CHANGE if it may write to what it is given.
+    """
+    kind = type(function)
+    if kind is operator.attrgetter:
+        return SCAN
+    if kind is functools.partial and type(function.func) in (types.FunctionType, types.MethodType):
+        return None
+    if kind in (operator.methodcaller, functools.partial):
+        return CHANGE
+    if kind in UNBOUND:
+        return None if function.__objclass__ in CONSTANT else CHANGE
+    if kind is not types.BuiltinFunctionType or type(function.__self__) is not types.ModuleType:
+        return None
+    if function.__name__.startswith(("set", "del", "iadd", "ior", "iconcat")):
+        return CHANGE
+    if function in (vars, getattr, hasattr):
+        return SCAN
+    return None if function.__module__ in ("builtins", "math", "_operator") else CHANGE
+
+
+def reach(
+    values: Iterable[Any], kind: int, deep: bool = False, objects: bool = False, least: int = GET
+) -> Touches:
     """The touches of C code that is handed `values`, and reads (SCAN) or may write (CHANGE) them.
 
     It follows views and iterators to what they show. If `deep`, it enters the items of containers.
     Instances of Python classes are left to their own methods, unless `objects` says otherwise.
+    No touch is weaker than `least`.
     """
     found: list[Touch] = []
     seen: set[int] = set()
     todo = [(value, kind) for value in values]
     for value, how in todo:
-        cls = type(value)
+        cls, how = type(value), max(how, least)
+        if cls in _CALLBACKS and (effect := _effect(value) or GET) > least:
+            return reach(values, kind, deep=True, objects=True, least=effect)
         if cls in CONSTANT or id(value) in seen:
             continue
         seen.add(id(value))
@@ -246,7 +284,9 @@ def reach(values: Iterable[Any], kind: int, deep: bool = False, objects: bool = 
         elif _is_python(cls) or cls is types.SimpleNamespace:
             if objects or cls is types.SimpleNamespace or hasattr(cls, "__dataclass_fields__"):
                 found.append((namespace(value), None, how))
-                inner = gc.get_referents(value) if deep and how == SCAN else ()
+                inner = gc.get_referents(value) if deep and (how == SCAN or least) else ()
+            elif deep and issubclass(cls, BaseException):
+                inner = value.args
         elif hasattr(cls, "__next__"):
             found.append(
                 (FILES if hasattr(cls, "close") and not hasattr(cls, "send") else value, None, CHANGE)
@@ -255,6 +295,7 @@ def reach(values: Iterable[Any], kind: int, deep: bool = False, objects: bool = 
             deep = deep or cls in _LOOKING or any(type(part) in (*BOUND, type) for part in inner)
         else:
             found.append((_buffer(value), None, how))
+            inner = gc.get_referents(value) if objects else ()  # as a csv.writer holds its file
         todo += [(part, how) for part in inner if type(part) not in PLAIN]
     return tuple(found)
 

@@ -53,6 +53,7 @@ class Order:
         self.races: list[Race] = []
         self._by_task: list[list[int]] = [[] for _ in run.tasks]
         self._histories: defaultdict[Any, list[int]] = defaultdict(list)
+        self._written: dict[Any, int] = {}  # where in each history the latest write stands
         self._start = [-1] * len(run.tasks)
         memory = _Cells()
         for index, step in enumerate(run.steps):
@@ -69,6 +70,8 @@ class Order:
             self.clocks.append(clock)
             self._by_task[task].append(index)
             if step.sync is not None:
+                if step.writes:
+                    self._written[step.sync] = len(self._histories[step.sync])
                 self._histories[step.sync].append(index)
         for step in run.unfinished:
             if step.blocking and step.ready and not step.ready(step.before):
@@ -89,13 +92,10 @@ class Order:
 
     def _sync_causes(self, step: Step) -> list[int]:
         """The latest write to its primitive and, if it writes too, the reads since."""
-        causes: list[int] = []
-        for index in reversed(self._histories[step.sync]):
-            if self.steps[index].writes:
-                return [*causes, index]
-            if step.writes:
-                causes.append(index)
-        return causes
+        history, latest = self._histories[step.sync], self._written.get(step.sync)
+        if step.writes:
+            return history[latest:][::-1]
+        return [] if latest is None else [history[latest]]
 
     def _find_races(self, step: Step, index: int, base: Clock, causes: list[int]) -> None:
         tasks, clocks = self.tasks, self.clocks

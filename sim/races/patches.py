@@ -47,7 +47,12 @@ _MODELS: dict[Any, dict[str, Callable[..., Any]]] = {
         for name, origin in {"monotonic": 0.0, "perf_counter": 0.0, "time": EPOCH}.items()
         for suffix in ("", "_ns")
     },
-    threading: {"RLock": primitives.make_rlock, "main_thread": threads.main_thread},
+    threading: {
+        "RLock": primitives.make_rlock,
+        "main_thread": threads.main_thread,
+        "enumerate": threads.living,
+        "active_count": lambda task: len(threads.living(task)),
+    },
     sqlite3: {"connect": databases.connect},
     threading.Condition: {
         "__enter__": primitives.condition_enter,
@@ -87,6 +92,7 @@ _MODELS: dict[Any, dict[str, Callable[..., Any]]] = {
         "__init__": threads.future_init,
         "result": threads.future_result,
         "exception": threads.future_exception,
+        "cancel": threads.future_cancel,
         "done": threads.future_done,
         "cancelled": threads.future_cancelled,
     },

@@ -44,6 +44,7 @@ class Report:
             "schedules": self.schedules,
             "summary": self.summary,
             "reason": self.reason or None,
+            "schedule": self.schedule,
             "failure": self.failure and self.failure.to_dict(),
             "failures": self.failures,
             "threads": self.threads,

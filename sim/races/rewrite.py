@@ -9,7 +9,7 @@ The order of evaluation stays the same, and no hook stands between a Python func
 import ast
 from typing import Any
 
-from sim.races.scopes import Comprehension, Function, Scope, bound_name
+from sim.races.scopes import Comprehension, Function, Scope, bound_name, shows
 from sim.races.sites import Site
 
 HOOKS = "\0hooks"  # constants that stand for objects until the code is compiled
@@ -96,7 +96,11 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Assign(self, node: ast.Assign) -> Any:
-        value = self.visit(node.value)
+        draws = isinstance(node.value, ast.Call | ast.BinOp) and isinstance(self.scope.node, ast.FunctionDef)
+        self.harmless = (
+            self.user and draws and all(getattr(t, "id", "") in self.scope.only_shown for t in node.targets)
+        )
+        value, self.harmless = self.visit(node.value), False
         for target in node.targets:
             value = self.unpacked(target, node.value, value)
         node.value, node.targets = value, [self.visit(target) for target in node.targets]
@@ -201,11 +205,11 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> Any:
-        callee, outer = node.func, self.harmless
+        callee, outer, inner = node.func, self.harmless, shows(node)
         private = len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp) and not node.keywords
         alone = private or not (node.args or node.keywords)
         node.func = self.hook("call", node, self.visit(callee), about=callee, private=alone, calls=True)
-        self.harmless = getattr(callee, "id", getattr(callee, "attr", "")) in ("sleep", "print")
+        self.harmless = inner
         node.args, node.keywords = self.block(node.args), self.block(node.keywords)
         self.harmless = outer
         if private:  # nobody else has the generator, but C code may look into what it yields

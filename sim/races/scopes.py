@@ -3,9 +3,11 @@
 import ast
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_LEVELS = ("debug", "info", "warning", "error")
 
 
 class Scope:
@@ -18,6 +20,24 @@ class Scope:
         self.used: set[str] = set()
         self.captured: set[str] = set()  # by a function or generator, which may run in another thread
         self.yields = False
+
+    @cached_property
+    def only_shown(self) -> set[str]:
+        """Its own variables whose values go nowhere but into `sleep`, `print` and the log."""
+        names = {name for name in self.bindings if self.owner(name) is self}
+        todo = [(self.node, False)]
+        while todo:
+            node, shown = todo.pop()
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and not shown:
+                names.discard(node.id)
+            if isinstance(node, ast.AugAssign):
+                names.discard(getattr(node.target, "id", ""))
+            if isinstance(node, ast.Call):
+                todo += [(node.func, False), *[(a, shows(node)) for a in (*node.args, *node.keywords)]]
+            elif node:
+                shown &= isinstance(node, ast.BinOp | ast.JoinedStr | ast.FormattedValue)
+                todo += [(child, shown) for child in ast.iter_child_nodes(node)]
+        return names
 
     def owner(self, name: str) -> "Scope | None":
         """The scope whose variable `name` is; None for a global."""
@@ -37,6 +57,13 @@ class Scope:
 
     def unshared(self) -> tuple[str, ...]:
         return tuple(name for name in self.bindings if self.owner(name) is self and not self.is_shared(name))
+
+
+def shows(call: ast.Call) -> bool:
+    """Whether the values of its arguments decide nothing."""
+    name = getattr(call.func, "id", getattr(call.func, "attr", ""))
+    owner = getattr(getattr(call.func, "value", None), "id", "").lower()
+    return name in ("sleep", "print") or (owner in ("logging", "logger", "log") and name in _LEVELS)
 
 
 def inside(node: ast.AST) -> Iterator[ast.AST]:

@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import sys
 from collections import Counter
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
@@ -17,10 +18,12 @@ from sim.races.leftovers import Leftovers
 from sim.races.order import Order
 from sim.races.patches import patched
 from sim.races.sites import Site
+from sim.races.spins import reads_tally
 from sim.races.strategies import Exhaustive, Strategy
 from sim.races.tasks import Carrier
 
 MAX_STEPS = 100_000
+_POLLS = "looks at how often a loop has polled, which has no bound"
 _TRUNCATIONS = 3  # runs cut off at `max_steps`, after which more are a waste of time
 
 
@@ -37,11 +40,15 @@ class Findings:
     finished: bool = False
     threads: int = 1
     spins: bool = False  # some loop was held, so its idle rounds were left out
+    counts_polls: bool = False
 
     def add(self, run: Execution) -> None:
         self.threads = max(self.threads, len(run.tasks))
         self.gaps += [gap for gap in run.blind_spots if gap not in self.gaps]
         self.spins |= any(step.round for step in run.unfinished)
+        self.counts_polls = self.counts_polls or reads_tally(run)
+        if self.spins and self.counts_polls and _POLLS not in self.gaps:
+            self.gaps.append(_POLLS)
         fault = run.fault
         if fault and (
             self.failing is None or run.preemptions_before_fault() < self.failing.preemptions_before_fault()
@@ -67,6 +74,7 @@ class Session:
         self._spare: list[Carrier] = []
         self.any_worker = False
         self.doubts: list[str] = []  # of its very first run
+        self.once: set[Site] | None = None  # where that run went and no later one has
         self.restoring = False  # whether each run is followed by putting its leftovers back
         self.disturbed: list[str] = []  # the names of those leftovers
         self.final_state: Any = None  # of the leftovers, if it is not to be the first
@@ -76,6 +84,8 @@ class Session:
         self.leftovers = Leftovers(self.program)
         with patched(), self.instrumentation.applied():
             try:
+                for function in self.leftovers.implicit:  # so that even the first run is seen whole
+                    self.instrumentation.reveal(function)
                 yield
             finally:
                 while self._spare:
@@ -92,7 +102,7 @@ class Session:
         )
         run.wakes_spinners, run.on_end = getattr(chooser, "wakes_spinners", True), on_end
         run.spare, run.reuses = self._spare, not self.leftovers.thread_local
-        run.any_worker = self.any_worker
+        run.any_worker, run.outlives = self.any_worker, self.leftovers.holds
         for name in self.leftovers.live_threads:
             run.doubt(
                 f"shares objects with the thread {name!r}, which is running already. "
@@ -104,6 +114,7 @@ class Session:
         try:
             run.run(self.program)
         finally:
+            sys.stdout, sys.stderr = run.consoles  # threads that redirect them may restore them out of order
             if collecting:
                 gc.enable()
             if run.unfinished or not run.complete:
@@ -111,6 +122,9 @@ class Session:
             self.disturbed = self.disturbed or self.leftovers.changed()
             if self.restoring:
                 self.leftovers.restore()
+        if self.once is None or self.once:
+            sites = {site for _, _, site, _, _ in run.log if site.user}
+            self.once = sites if self.once is None else self.once - sites
         return run
 
     def record(self, chooser: Any, racy: Container[Site], deadline: float, on_end: Any = None) -> Execution:

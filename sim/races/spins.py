@@ -16,12 +16,26 @@ from sim.races.tasks import Abort, here
 _SOLO_ROUNDS = 20  # for each of `max_steps`, before there is a second thread
 
 
+def _is_tally(site: Site, touches: Touches) -> bool:
+    """The container's `is_done()` counts its polls. That alone does not make a round busy."""
+    return not site.user and touches[0][1] == "polls" and "reference_impl" in site.file
+
+
+def reads_tally(run: Any) -> bool:
+    """Whether something else looks at such a count, which a held loop leaves lower than it could be."""
+    counts = {id(touches[0][0]): touches for _, _, site, touches, _ in run.log if _is_tally(site, touches)}
+    written = tuple((touches[0][0], "polls", memory.SET) for touches in counts.values())
+    others = (touches for _, _, site, touches, _ in run.log if not _is_tally(site, touches))
+    return bool(written) and any(memory.conflict(written, touches) for touches in others)
+
+
 class Round:
     """What a task read in one idle round."""
 
     def __init__(self, run: Any, task: Any, accesses: int, steps: int) -> None:
         self.run, self.task = run, task
         self.reads = [(i, run.log[i][3]) for i in range(accesses, len(run.log)) if run.log[i][0] is task]
+        self.reads = [(i, touches) for i, touches in self.reads if not _is_tally(*run.log[i][2:4])]
         self.operations = [op for op in run.steps[steps:] if op.task is task and op.sync]
 
     def touches(self, *_: object) -> Touches:

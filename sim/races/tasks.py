@@ -166,6 +166,7 @@ class Scheduler(ABC):
     observing = False  # whether the hooks report memory accesses to it
     any_worker = False  # whether any of an executor's workers may take any job; see `executors`
     tells_workers_apart = False
+    counts_threads = False  # whether the program has asked which threads there are
     patience = 5.0  # real seconds without any operation, after which the run counts as stalled
 
     def __init__(self) -> None:
@@ -178,6 +179,7 @@ class Scheduler(ABC):
         self.spare: list[Carrier] = []  # idle; the caller of `run` may lend some, and must dismiss them
         self.reuses = False  # whether carriers go there afterwards
         self.shadows: dict[int, Any] = {}
+        self.starters: set[object] = set()  # the tasks and pools that have started or counted threads
         self._concluded = False
         self._finished = _thread.allocate_lock()
         self._finished.acquire()

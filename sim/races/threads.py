@@ -1,6 +1,7 @@
 """Models of threads, and of what hands work between them: queues and futures."""
 
 import queue
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
@@ -11,7 +12,7 @@ from sim.races.tasks import ENDED, NEW, RUNNING, Sync, Task
 
 _thread_init = threading.Thread.__init__
 _future_init, _future_result, _future_exception = Future.__init__, Future.result, Future.exception
-_future_done = Future.done
+_future_done, _future_cancel = Future.done, Future.cancel
 
 
 def stable_hash(self: object) -> int:
@@ -41,6 +42,9 @@ def spawn(task: Task, thread: Any) -> None:
         scheduler.halt(task)
 
     task.effects += 1
+    scheduler.starters.add(task)
+    if scheduler.counts_threads:
+        _check_count(task)
     child = scheduler.launch(thread, lambda: scheduler.visible(thread.run)())
     child.serial, child.clock = hash((task.next_serial(), 2)), task.clock
     scheduler.admit(child)
@@ -50,7 +54,8 @@ def thread_run(task: Task, thread: Any) -> None:
     if thread._target is not None:
         visible = task.scheduler.visible
         arguments = thread._args if type(thread._args) is tuple else visible(tuple)(thread._args)
-        visible(thread._target)(*arguments, **thread._kwargs)
+        keywords = thread._kwargs and visible(dict)(thread._kwargs)
+        visible(thread._target)(*arguments, **keywords)
 
 
 def _life(task: Task, thread: Any) -> Sync:
@@ -73,6 +78,27 @@ def thread_is_alive(task: Task, thread: threading.Thread) -> bool:
     life = _life(task, thread)
     task.scheduler.wait(task, life, "checks", changes=False)
     return bool(life.state == RUNNING)
+
+
+def living(task: Task) -> list[threading.Thread]:
+    """`threading.enumerate()`: the program's own threads. Jupyter's are none of its business."""
+    scheduler = task.scheduler
+    scheduler.counts_threads = True
+    scheduler.starters.add(task)
+    _check_count(task)
+    before, alive = None, [other.thread for other in scheduler.tasks]
+    while alive != before:  # two looks that agree are as good as one that takes no time
+        before, alive = alive, [t for t in alive if t is task.thread or thread_is_alive(task, t)]
+    return alive
+
+
+def _check_count(task: Task) -> None:
+    """A count is ordered against the starts of threads only if one thread does both."""
+    if len(task.scheduler.starters) > 1:
+        task.scheduler.doubt(
+            "calls threading.enumerate or threading.active_count, which the explorer follows only where "
+            "the main thread does so and starts every thread itself"
+        )
 
 
 def main_thread(task: Task) -> threading.Thread:
@@ -245,6 +271,14 @@ def future_done(task: Task, future: Any) -> bool:
         return bool(task.scheduler.visible(_future_done)(future))
     task.scheduler.wait(task, settled, "checks", changes=False)
     return bool(settled.state)
+
+
+def future_cancel(task: Task, future: Any) -> bool:
+    """`Executor.map` cancels the rest once it has raised one job's exception. Theirs are not lost, then."""
+    settled = task.scheduler.shadows.get(id(future))
+    if settled and sys._getframe(2).f_code.co_name in ("result_iterator", "_result_or_cancel"):
+        settled.fetched = True
+    return bool(task.scheduler.visible(_future_cancel)(future))
 
 
 def future_cancelled(task: Task, future: Any) -> bool:

@@ -148,7 +148,7 @@ def test_primitives_that_it_does_not_control():
     assert "_thread.start_new_thread" in reason(raw_thread)
     assert "uses asyncio" in reason(event_loop)
     assert "uses multiprocessing" in reason(child_process)
-    assert "threading.active_count" in reason(threading.active_count)
+    assert "threading.active_count" in reason(lambda: together(threading.active_count))
     with pytest.raises(InputError, match="coroutine"):
         explore(nothing)
 
