@@ -6,6 +6,8 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
@@ -48,8 +50,9 @@ def loaded(target: str, repaired: bool = False) -> Iterator[Callable[[], object]
 
 
 def _run(path: Path, name: str, programs: tuple[str, ...]) -> ModuleType:
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
+    spec = spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
+    assert spec is not None
+    module = sys.modules[name] = module_from_spec(spec)
     try:
         tree = ast.parse(path.read_bytes(), str(path))
         tree.body = [statement for statement in tree.body if not _launches(statement, programs)]

@@ -14,7 +14,7 @@ import ctypes
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from time import monotonic
 from types import FrameType
@@ -357,9 +357,7 @@ class Scheduler(ABC):
         """End the tasks one by one, the youngest first, so that a clean-up finds its workers gone."""
         self.over, self.observing = True, False
         interrupt = None
-        # A task that is still running comes first, but the main thread always last.
-        first = [task for task in self.tasks[1:] if task is self.current]
-        for task in first + [task for task in reversed(self.tasks) if task not in first]:
+        for task in self._last_to_first():
             try:
                 if self.reuses and task.carrier.task is None:
                     self.spare.append(task.carrier)
@@ -370,8 +368,16 @@ class Scheduler(ABC):
             except KeyboardInterrupt as error:
                 interrupt = error
                 task.carrier.dismiss(0.25)
-            if _running_threads.get(task.ident) is task.thread:  # it is blocked in C
+        for task in self.tasks:
+            if _running_threads.get(task.ident) is task.thread:  # it is blocked in C, or never began
                 _running_threads.pop(task.ident, None)
             vars(task.thread)["_started"]._flag = False  # the real `is_alive` now says no
         if interrupt:
             raise interrupt
+
+    def _last_to_first(self) -> Iterator[Task]:
+        """A task that is still running comes first, but the main thread after all the others."""
+        known = self.tasks[:]
+        first = [task for task in known[1:] if task is self.current]
+        yield from first + [task for task in reversed(known) if task not in first]
+        yield from self.tasks[len(known) :]  # the running one was in the middle of starting it

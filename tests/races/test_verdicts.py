@@ -20,6 +20,9 @@ import pytest
 from sim.errors import InputError
 from sim.races import explore, puzzle, together
 from sim.races.execution import Execution
+from sim.races.session import Session
+from sim.races.strategies import Exhaustive
+from sim.races.tasks import Carrier
 
 
 def reason(program, **options):
@@ -328,6 +331,30 @@ def test_an_interrupt_leaves_nothing_behind():
     while _thread._count() > threads:  # each has said that it is gone, and has only to return
         time.sleep(0)
     assert explore(appending).verdict == "safe"
+
+
+def test_a_thread_that_starts_as_the_time_runs_out_is_ended_too(monkeypatch):
+    launch, dismiss, unwinding, tasks = Execution.launch, Carrier.dismiss, _thread.allocate_lock(), []
+    unwinding.acquire()
+
+    def launch_late(run, *arguments):
+        if run.tasks:
+            run.deadline = 0
+            unwinding.acquire()
+        tasks.append(launch(run, *arguments))
+        return tasks[-1]
+
+    def open_and_dismiss(carrier, grace=None):
+        if unwinding.locked():
+            unwinding.release()
+        dismiss(carrier, 60)
+
+    monkeypatch.setattr(Execution, "launch", launch_late)
+    monkeypatch.setattr(Carrier, "dismiss", open_and_dismiss)
+    session = Session(appending)
+    with session.opened():
+        assert not session.search(Exhaustive(), deadline=float("inf")).finished
+    assert [task.carrier.gone.locked() for task in tasks] == [False, False]
 
 
 def test_deadlocked_threads_run_their_finally_blocks():
