@@ -138,7 +138,7 @@ class Result(Reported):
 
         return timeline(self.run, start, end)
 
-    def as_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """For JSON, in seconds and bytes."""
         return {
             "scenario": self.scenario and self.scenario.name,

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 # A module may import from its own layer and from those before it.
 LAYERS = [
     "reference_impl",
-    "sim.errors sim.progress sim.report sim.spreadsheet",
+    "sim.errors sim.progress sim.report sim.spreadsheet sim.userfiles",
     "sim.scenario",
     "sim.model",
     "sim.analysis",

@@ -66,9 +66,9 @@ def check_output(path: Path | None, *suffixes: str) -> None:
 
 
 def show(report: Any, as_json: bool) -> None:
-    """Print something that has `as_dict` and a Rich rendering."""
+    """Print something that has `to_dict` and a Rich rendering."""
     if as_json:
-        print_json(report.as_dict())
+        print_json(report.to_dict())
     else:
         from rich.console import Console
 

@@ -3,16 +3,14 @@
 import ast
 import inspect
 import sys
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from importlib.machinery import SourceFileLoader
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
 from sim.errors import InputError
 from sim.races.puzzles import puzzle
+from sim.userfiles import import_file
 
 _USUAL_NAMES = ("program", "main")
 
@@ -43,34 +41,12 @@ def loaded(target: str, repaired: bool = False) -> Iterator[Callable[[], object]
     names = (name,) if name else _USUAL_NAMES
     sys.path.append(str(path.parent))
     try:
-        yield _function(_run(path, module_name, names), path, names)
+        with redirect_stdout(sys.stderr):
+            module = import_file(path, module_name, lambda statement: _launches(statement, names))
+        yield _function(module, path, names)
     finally:
         sys.path.remove(str(path.parent))
         sys.modules.pop(module_name, None)
-
-
-def _run(path: Path, name: str, programs: tuple[str, ...]) -> ModuleType:
-    spec = spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
-    assert spec is not None
-    module = sys.modules[name] = module_from_spec(spec)
-    try:
-        tree = ast.parse(path.read_bytes(), str(path))
-        tree.body = [statement for statement in tree.body if not _launches(statement, programs)]
-        code = compile(tree, str(path), "exec", dont_inherit=True)
-        with redirect_stdout(sys.stderr):
-            exec(code, vars(module))
-    except SyntaxError as error:
-        where = f"{Path(error.filename or path).name}{f', line {error.lineno}' if error.lineno else ''}"
-        raise InputError(f"{where}: {error.msg}.") from None
-    except (Exception, SystemExit) as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-        ]
-        raise InputError(
-            f"Loading {path.name} failed{f' at line {lines[-1]}' if lines else ''} with {error!r}. "
-            'If that line runs the program, put it under `if __name__ == "__main__":`.'
-        ) from None
-    return module
 
 
 def _launches(statement: ast.stmt, programs: tuple[str, ...]) -> bool:

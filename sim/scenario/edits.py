@@ -41,7 +41,8 @@ def normalize(value: Any, depth: int = 0) -> Any:
     for key, item in value.items():
         if plain_key(key) in table:
             raise InputError(f"The key {plain_key(key)} is given twice, in two spellings. Remove one.")
-        table[plain_key(key)] = normalize(item, depth + 1)
+        if item is not None:  # as with a dotted key, None is a key that is not set
+            table[plain_key(key)] = normalize(item, depth + 1)
     return table
 
 

@@ -131,7 +131,7 @@ class Scenario(Table):
         return f"{self.name}: {self.title}" if self.title else self.name
 
     def to_dict(self) -> dict[str, Any]:
-        """The keys as they were written, fit for JSON. Objects of your own appear by their repr."""
+        """The keys as they were written, fit for JSON and TOML. Objects of your own appear by their repr."""
         tables: dict[str, Any] = json.loads(json.dumps(self._written, default=_describe))
         return tables
 

@@ -86,8 +86,8 @@ class Comparison(Reported):
         estimates = {name: result.estimates for name, result in self.results.items()}
         return comparison(runs, estimates, self.findings[0].split(". ")[0])
 
-    def as_dict(self) -> dict[str, Any]:
-        designs = {name: result.as_dict() for name, result in self.results.items()}
+    def to_dict(self) -> dict[str, Any]:
+        designs = {name: result.to_dict() for name, result in self.results.items()}
         return {"scenario": self.scenario.name, "designs": designs, "findings": self.findings}
 
     def report(self) -> Report:

@@ -37,7 +37,7 @@ def test_a_server_that_does_as_predicted_agrees():
     result = judged(polling_200(), {})
     assert result.agree is True
     assert result.checks["requests_per_s"].measured == pytest.approx(200, rel=0.02)
-    told = json.loads(json.dumps(result.as_dict()))
+    told = json.loads(json.dumps(result.to_dict()))
     assert told["jobs_compared"] > 100
     assert {"throughput", "wait_mean", "polls_per_job", "memory_peak"} <= told["metrics"].keys()
     assert "agrees" in repr(result) and "agrees" in result._repr_html_()
@@ -125,7 +125,7 @@ def test_the_run_stops_before_a_crash_and_says_so():
 )
 def test_what_cannot_be_run_is_named_and_not_passed(changes, named):
     result = verify_live(polling_200(**changes))
-    assert (result.agree, result.measured, result.as_dict()["jobs_compared"]) == (None, None, 0)
+    assert (result.agree, result.measured, result.to_dict()["jobs_compared"]) == (None, None, 0)
     assert named in result.verdict and "No verdict" in repr(result)
     with pytest.raises(sim.InputError, match="nothing to draw"):
         result.plot()

@@ -156,7 +156,7 @@ def test_the_command_takes_a_file(beanlab, tmp_path, target, encoding):
         ("", "lost-updat", "Did you mean lost-update"),
         ("def f(): pass", "x.py:g", "one of: f"),
         ("def f(:", "x.py:f", "x.py, line 1"),
-        ("\nimport absent", "x.py:f", "failed at line 2"),
+        ("\nimport absent", "x.py:f", "line 2: ModuleNotFoundError"),
         ("def f(n): pass", "x.py:f", "no arguments"),
     ],
 )

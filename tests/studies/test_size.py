@@ -287,7 +287,7 @@ def test_the_report_stands_alone_and_its_command_repeats_it(beanlab):
 
 def test_a_report_from_python_holds_the_whole_scenario(tmp_path):
     scenario = POISSON.replace(
-        {"cpu.cores": 1, "title": 'a "b"\\', "arrivals.bursts": [{"at": 5, "jobs": 2}]}
+        {"cpu": {"cores": None}, "title": 'a "b"\\', "arrivals.bursts": [{"at": 5, "jobs": 2}]}
     )
     sim.size(scenario, "wait_p95<=1s").write_html(tmp_path / "report.html")
     assumptions, _ = blocks((tmp_path / "report.html").read_text(encoding="utf-8"))

@@ -53,7 +53,7 @@ def test_bad_input_is_status_2(beanlab, arguments, message):
 @pytest.mark.parametrize(("agree", "status"), [(True, 0), (False, 1), (None, 3)])
 def test_live_gets_its_options_and_gives_the_status(beanlab, monkeypatch, agree, status):
     def verify_live(scenario, **pace):
-        return SimpleNamespace(agree=agree, as_dict=lambda: {"duration": scenario.duration} | pace)
+        return SimpleNamespace(agree=agree, to_dict=lambda: {"duration": scenario.duration} | pace)
 
     monkeypatch.setattr(sim.studies.live, "verify_live", verify_live)
     run = beanlab("verify", *SHORT, "--live", "--seconds", 5, "--speed", 2, "--json")

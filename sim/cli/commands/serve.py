@@ -1,16 +1,14 @@
 """`beanlab serve`"""
 
-import importlib.util
 import sys
-import traceback
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Literal
 
 import typer
 
 from sim.errors import InputError
+from sim.userfiles import import_file
 
 TRY_THE_EXAMPLE = """Try: curl -i {url}/AsyncReports/order -d '{{"customer": "Ada", "pages": 1000}}'"""
 
@@ -64,23 +62,9 @@ def _beans_in(file: Path) -> tuple[list[type], str]:
     """The beans that the file defines or imports, and its SCHEMA if it has one."""
     from reference_impl.marks import marks_of
 
-    names = vars(_run(file))
+    sys.path.insert(0, str(file.absolute().parent))  # as `python FILE` does
+    names = vars(import_file(file, "served_beans"))
     beans = dict.fromkeys(it for it in names.values() if isinstance(it, type) and "kind" in marks_of(it))
     if not beans:
         raise InputError(f"{file} has no bean. Mark a class with @stateless, and its methods with @remote.")
     return list(beans), names.get("SCHEMA", "")
-
-
-def _run(file: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location("served_beans", file)
-    if spec is None or spec.loader is None or not file.is_file():
-        raise InputError(f"There is no Python file {file}. Give a .py file, or none for the example.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(file.absolute().parent))  # as `python FILE` does
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        lines = [it.lineno for it in traceback.extract_tb(error.__traceback__) if it.filename == spec.origin]
-        where = f"{file}, line {lines[-1]}" if lines else str(file)
-        raise InputError(f"{where}: {type(error).__name__}: {error}") from None
-    return module

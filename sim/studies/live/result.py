@@ -148,7 +148,7 @@ class LiveResult(Reported):
             )
         return Report(f"{self.scenario.name}, live", subtitle, [self.verdict], header, rows, self.notes, True)
 
-    def as_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """For JSON, in bytes and the scenario's seconds."""
         return {
             "scenario": self.scenario.name,

@@ -214,21 +214,21 @@ class Sizing(Reported):
         asked = f"Required: {', '.join(requirement.text for requirement in self.question.requirements)}"
         return Report(scenario.heading, asked, self.findings, header, rows, self.notes)
 
-    def as_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """For JSON, in seconds and bytes."""
         headroom = self.headroom and {
             "share": self.headroom.share,
             "settings": self.headroom.changes,
-            "beyond": self.headroom.beyond and _trial_as_dict(self.headroom.beyond),
+            "beyond": self.headroom.beyond and _trial_dict(self.headroom.beyond),
         }
-        others = [_trial_as_dict(trial) for trial in self.others]
+        others = [_trial_dict(trial) for trial in self.others]
         return {
             "scenario": self.question.scenario.name,
             "verdict": self.verdict,
             "recommended": self.recommended,
             "confidence": self.question.confidence,
             "exact": self.judge.is_exact,
-            "best": _trial_as_dict(self.best),
+            "best": _trial_dict(self.best),
             "next_smaller": others if self.best.meets else [],
             "alternatives": [] if self.best.meets else others,
             "headroom": headroom,
@@ -260,7 +260,7 @@ def _setting(trial: Trial, short: bool = False) -> str:
     return ", ".join(parts) if short or len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
 
 
-def _trial_as_dict(trial: Trial) -> dict[str, Any]:
+def _trial_dict(trial: Trial) -> dict[str, Any]:
     def entry(check: Check) -> dict[str, Any]:
         requirement = check.requirement
         names = {"requirement": requirement.text, "metric": requirement.metric, "limit": requirement.limit}

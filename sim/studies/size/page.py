@@ -2,13 +2,13 @@
 
 import base64
 import io
-import json
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from importlib.metadata import version
-from typing import Any
+
+import tomli_w
 
 from sim.analysis.findings import describe
 from sim.plots.style import Figure
@@ -43,7 +43,7 @@ def page(sizing: Sizing, source: Sequence[str] | None) -> str:
     parts += [
         "<h2>Assumptions</h2>",
         f"<p>The scenario as it was given: {escape(describe(scenario))}</p>",
-        f"<pre>{escape(''.join(_toml_lines(scenario.to_dict())))}</pre>",
+        f"<pre>{escape(tomli_w.dumps(scenario.to_dict()))}</pre>",
         f"<h2>To repeat it</h2><p>{escape(saving)}This page was made with beanlab {version('beanlab')}.</p>",
         f"<pre>{escape(_command(sizing, source or [file]))}</pre>",
     ]
@@ -75,23 +75,3 @@ def _quoted(word: str) -> str:
     """Double quotes where they are safe, since the shells of Windows know no others."""
     quoted = shlex.quote(word)
     return f'"{word}"' if quoted != word and not re.search(r'["$`!]|\\(\\|$)', word) else quoted
-
-
-def _toml_lines(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    for key, value in table.items():
-        if isinstance(value, Mapping) and value:
-            yield from _toml_lines(value, f"{prefix}{_toml_key(key)}.")
-        elif value is not None:
-            yield f"{prefix}{_toml_key(key)} = {_toml_value(value)}\n"
-
-
-def _toml_key(key: str) -> str:
-    return key if re.fullmatch(r"\w+", key, re.ASCII) else _toml_value(key)
-
-
-def _toml_value(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(line.strip() for line in _toml_lines(value)) + " }"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_toml_value, value))}]"
-    return json.dumps(value, ensure_ascii=False)

@@ -129,7 +129,7 @@ class Verification(Reported):
             )
         return findings
 
-    def as_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         """For JSON, in seconds and bytes."""
         return {
             "scenario": self.scenario.name,
