@@ -1,6 +1,7 @@
 """Settings and fixtures for the whole suite."""
 
 import os
+import signal
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,8 @@ import sim
 from sim.cli import main
 
 os.environ["MPLBACKEND"] = "Agg"
+# A shell starts a background job with Ctrl-C ignored. The tests press it, here and in child processes.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
