@@ -7,7 +7,7 @@ by themselves is measured by benchmarks/rogue_races.py.
 import difflib
 import inspect
 import threading
-from functools import partial
+from functools import partialmethod
 
 import pytest
 
@@ -92,7 +92,8 @@ def test_4_its_own_lock_deadlocks_against_the_singletons(monkeypatch):
         def __exit__(self, *exception):
             lock.release()
 
-    monkeypatch.setattr(deadlock, "GuardedCache", partial(deadlock.GuardedCache, lock=ObservedLock()))
+    observed = partialmethod(deadlock.GuardedCache.__init__, lock=ObservedLock())
+    monkeypatch.setattr(deadlock.GuardedCache, "__init__", observed)
     evidence = examples.lock_deadlock(render=lambda *_: client_waits.wait(60), patience=0.05)
     assert not evidence.holds
     [error] = evidence["errors"]
