@@ -10,6 +10,7 @@ a place lets the first blocked caller's job in. So no thread wakes up to find it
 """
 
 import threading
+import time
 from collections import OrderedDict, deque
 from functools import partial
 
@@ -156,7 +157,17 @@ class Pool:
     def _work(self, worker: Worker) -> None:
         while self._wait_for_job(worker):
             while self._run_next(worker):
-                pass
+                self._give_way()
+
+    def _give_way(self) -> None:
+        """Let the lock's holder finish, without lining up behind it.
+
+        A thread in that line gets the lock while it has no turn at the interpreter, so the next one has to
+        line up too. With short jobs such a convoy never ends, and every job costs a switch of threads.
+        """
+        while not self._lock.acquire(blocking=False):
+            time.sleep(0)
+        self._lock.release()
 
     def _run_next(self, worker: Worker) -> bool:
         """Run the worker's job. True if it has gone straight on to another."""
