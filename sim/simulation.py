@@ -17,6 +17,7 @@ from sim.analysis.steady_state import drift, overload, warmup
 from sim.errors import InputError
 from sim.model import Design, Model, Server
 from sim.model.draws import Draws
+from sim.model.earliest_free import POLLS
 from sim.model.limits import RECURSION, SIMPY, Work, check_replications, estimate
 from sim.model.recursion import may_apply, run_recursion
 from sim.model.run import COLUMNS, Run, job_columns
@@ -57,7 +58,7 @@ def simulate(
     def watch(model: Model) -> None:
         """The estimate may have fallen short, so count too."""
         jobs = len(model.jobs) + len(model.server.earlier_attempts)
-        SIMPY.check(Work(jobs, sum(model.clients.threads.polls)), runs)
+        SIMPY.check(Work(jobs, model.clients.threads.counts[POLLS].sum()), runs)
         settled = len(model.jobs) - len(model.server.unsettled)
         report(len(samples) + min(1.0, settled / max(work.jobs, 1.0)))
 

@@ -35,7 +35,7 @@ def takes(scenario: Scenario) -> list[Take]:
     last = Take(scenario, max(1, min(REPLICATIONS, int(PATIENT / cost))))
     if cost * last.replications <= QUICK:
         return [last]
-    first = Take(scenario, 1) if cost <= QUICK else _sketch(scenario)
+    first = Take(scenario, 1) if cost <= QUICK else _sketch(scenario, QUICK / cost)
     return [last] if first is None else [first, last]
 
 
@@ -54,26 +54,17 @@ def _may_need_simpy(scenario: Scenario) -> bool:
     )
 
 
-def _sketch(scenario: Scenario) -> Take | None:
-    """Fixed polls that cost nothing need no events. If that is not enough, cut the run short."""
-    caveats = []
-    with suppress(InputError):  # with free requests, time may not advance
-        if scenario.requests is not None and scenario.polling.strategy == "fixed":
-            free = scenario.replace({"requests": None})
-            if _cost(free) < _cost(scenario) / 2:
-                scenario, caveats = free, ["requests that cost nothing"]
-    if (cost := _cost(scenario)) > QUICK:
-        duration = scenario.horizon * QUICK / cost
-        changes: dict[str, object] = {"duration": duration, "warmup": None}
-        if scenario.arrivals is not None and scenario.arrivals.bursts:
-            bursts = [burst.model_dump() for burst in scenario.arrivals.bursts if burst.at < duration]
-            changes["arrivals.bursts"] = bursts
-        try:
-            scenario = scenario.replace(changes)
-        except InputError:  # no job comes that early
-            return None
-        caveats.append(f"only the first {format_time(duration)}")
-    return Take(scenario, 1, " and ".join(caveats))
+def _sketch(scenario: Scenario, share: float) -> Take | None:
+    """The run, cut short."""
+    duration = scenario.horizon * share
+    changes: dict[str, object] = {"duration": duration, "warmup": None}
+    if scenario.arrivals is not None and scenario.arrivals.bursts:
+        bursts = [burst.model_dump() for burst in scenario.arrivals.bursts if burst.at < duration]
+        changes["arrivals.bursts"] = bursts
+    try:
+        return Take(scenario.replace(changes), 1, f"only the first {format_time(duration)}")
+    except InputError:  # no job comes that early
+        return None
 
 
 class _Stale(Exception):

@@ -2,7 +2,7 @@
 
 model.py      a whole scenario in a SimPy Environment: start reading here
 clients.py    what a client does: submit, wait, poll, cancel, retry, think
-requests.py   the request threads, which submits and polls share
+requests.py   the request threads, which submits and polls share; pollers.py spares most polls an event
 server.py     heap, cores and crashes: what all three designs run on
 pool.py       the `async` design; designs.py has `queue` and `rogue`
 recursion.py  the same job table without events, where service is first come, first served

@@ -1,7 +1,9 @@
 """What a client does about one job: submit it, wait for it in one way or another, and perhaps retry."""
 
+from collections.abc import Generator
 from math import inf, isnan
 from numbers import Real
+from typing import Any
 
 import simpy
 
@@ -9,8 +11,10 @@ from sim.errors import InputError
 from sim.model import polling
 from sim.model.clock import GIVE_UP, REPLY, SEND, At
 from sim.model.draws import Draws
+from sim.model.earliest_free import POLLS, SUBMITS
 from sim.model.job import Job, Steps
-from sim.model.requests import HeldRequestThreads, RequestThreads
+from sim.model.pollers import BlindPollers
+from sim.model.requests import HeldRequestThreads, RequestThreads, Turn
 from sim.model.run import Tariff
 from sim.model.server import Server
 from sim.scenario import Status
@@ -24,13 +28,14 @@ class Clients:
         self.plan = polling.schedule(draws)
         self.tariff = tariff = Tariff.of(scenario)
         self.threads = (HeldRequestThreads if tariff.threads_are_held else RequestThreads)(self.env, tariff)
+        self.pollers = BlindPollers(self.threads, self.plan)
         self.computed_polls: list[tuple[float, float]] = []  # from when until when
         self._last_submit = (-inf, 0)  # when, and by which client
         if not scenario.polling.asks_again:
             self.wait = self._get if self.strategy == "blocking" else self._be_told
         elif tariff.polls_are_computed:
             self.wait = self._poll_for_free
-        elif self.strategy in ("fixed", "backoff") and not tariff.threads_are_held:
+        elif tariff.polls_are_blind:
             self.wait = self._poll_blindly
         else:
             self.wait = self._poll
@@ -53,9 +58,13 @@ class Clients:
             yield At(self.env, self.env.now + self.retry.delay, SEND + job.client)
             self.server.start_over(job)
 
+    def _request(self, job: Job, kind: int, cost: float) -> Generator[simpy.Event, Any, Turn]:
+        self.pollers.catch_up(self.env.now, job.client)
+        return self.threads.enter(kind, cost)
+
     def _submit(self, job: Job) -> Steps:
         self._last_submit = (self.env.now, job.client)
-        turn = yield from self.threads.enter(self.tariff.submit_cost, self.threads.submits)
+        turn = yield from self._request(job, SUBMITS, self.tariff.submit_cost)
         if (may_go_on := self.server.submit(job)) is not None:
             yield may_go_on
         self.threads.leave(turn)
@@ -75,7 +84,7 @@ class Clients:
     def _get(self, job: Job) -> Steps:
         """One more request, which keeps its thread until the job is done."""
         yield At(self.env, self.env.now, SEND + job.client)
-        turn = yield from self.threads.enter(self.tariff.poll_cost, self.threads.polls)
+        turn = yield from self._request(job, POLLS, self.tariff.poll_cost)
         job.polls += 1
         yield job.done
         self.threads.leave(turn)
@@ -90,7 +99,7 @@ class Clients:
                     return
                 polls += 1
                 job.polls += 1
-                self.threads.leave((yield from self.threads.enter(self.tariff.poll_cost, self.threads.polls)))
+                self.threads.leave((yield from self._request(job, POLLS, self.tariff.poll_cost)))
 
         answered = self.env.process(poller(job.done))
         yield job.done
@@ -111,30 +120,22 @@ class Clients:
         return gap
 
     def _poll_blindly(self, job: Job) -> Steps:
-        """If the gap does not depend on the answer, a poll needs one event: its reply can be computed."""
+        """If the gap does not depend on the answer, only the poll that finds the job done needs an event."""
         if not job.service:  # it may start and end just after a reply, in the same instant
             return (yield from self._poll(job))
-        env, rank, first = self.env, SEND + job.client, job.polls
-        book, cost, counts = self.threads.book, self.tariff.poll_cost, self.threads.polls
-        reply, gap, gap_varies = env.now, self._gap(job, 0), self.strategy != "fixed"
-        due = At(env, reply + gap, rank)
-
-        def poll(_: simpy.Event) -> None:
-            nonlocal reply, gap, due
-            reply = book(reply + gap, cost, counts)
-            job.polls += 1
-            if gap_varies:
-                gap = polling.next_gap(self.plan, job.job, job.polls - first, polling.RUNNING, 0.0)
-            due = At(env, reply + gap, rank)
-            due.callbacks.append(poll)
-
-        due.callbacks.append(poll)
+        place = self.pollers.join(job, self.env.now, self._gap(job, 0))
         yield job.done
-        if job.outcome != "cancelled" and (reply < env.now or job.polls == first):
-            yield due  # the last answer came too early, so it takes one more poll
-        due.callbacks.clear()
-        if job.outcome != "cancelled" and (cost or reply > env.now):
-            yield At(env, reply, REPLY)
+        self.pollers.catch_up(self.env.now, client=0)
+        polls, reply, due = self.pollers.leave(place)
+        job.polls += polls
+        if job.outcome == "cancelled":
+            return
+        if reply < self.env.now or not polls:  # the last answer came too early, so it takes one more poll
+            yield At(self.env, due, SEND + job.client)
+            job.polls += 1
+            yield from self._request(job, POLLS, self.tariff.poll_cost)
+        elif self.tariff.poll_cost or reply > self.env.now:
+            yield At(self.env, reply, REPLY)
 
     def _poll_for_free(self, job: Job) -> Steps:
         """Polls at a fixed interval that cost nothing need no events at all."""

@@ -11,12 +11,14 @@ from sim.scenario import Scenario
 
 MOST_REPLICATIONS = 10_000
 INFORMED_POLLS = 15  # a job, about
+BLIND_POLL_SECONDS = 5e-8
 
 
 class Work(NamedTuple):
     jobs: float
     polls: float  # only those that an engine has to send
     repeats: float = 0.0  # further attempts, each of which costs SimPy as much as a job
+    are_blind: bool = False  # the polls, so that SimPy needs no events for them
 
 
 class Limit(NamedTuple):
@@ -27,7 +29,8 @@ class Limit(NamedTuple):
     poll_seconds: float
 
     def seconds(self, work: Work) -> float:
-        return 0.001 + self.job_seconds * (work.jobs + work.repeats) + self.poll_seconds * work.polls
+        poll_seconds = min(self.poll_seconds, BLIND_POLL_SECONDS if work.are_blind else inf)
+        return 0.001 + self.job_seconds * (work.jobs + work.repeats) + poll_seconds * work.polls
 
     def check_jobs(self, jobs: float) -> None:
         if jobs > self.jobs:
@@ -46,7 +49,7 @@ class Limit(NamedTuple):
 
     def check(self, work: Work, replications: int) -> None:
         self.check_jobs(work.jobs + work.repeats)
-        self.check_steps(sum(work) * replications)
+        self.check_steps((work.jobs + work.polls + work.repeats) * replications)
 
 
 RECURSION = Limit(
@@ -111,7 +114,7 @@ def estimate(scenario: Scenario) -> Work:
     last_try = horizon + retry.times * retry.delay
     served = min(jobs, room + drain_rate * last_try) if last_try else jobs  # the others use up their retries
     attempts = scenario.mean_attempts if scenario.arrivals else 1  # those of a client delay its next job
-    return Work(jobs, polls, (jobs - served) * retry.times + served * (attempts - 1))
+    return Work(jobs, polls, (jobs - served) * retry.times + served * (attempts - 1), tariff.polls_are_blind)
 
 
 def _per(count: float, seconds: float) -> float:

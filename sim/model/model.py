@@ -10,6 +10,7 @@ from sim.model.clients import Clients
 from sim.model.clock import SEND, At
 from sim.model.designs import DESIGNS
 from sim.model.draws import Draws
+from sim.model.earliest_free import LATENCY, POLLS, SUBMITS
 from sim.model.job import Job, Steps
 from sim.model.run import Run, Traffic, job_columns
 from sim.model.server import Design, Server
@@ -70,9 +71,9 @@ class Model:
         threads = self.clients.threads
         traffic = Traffic(
             self.clients.tariff,
-            np.array(threads.polls, dtype=float),
-            np.array(threads.submits, dtype=float),
-            np.array(threads.latency),
+            threads.counts[POLLS],
+            threads.counts[SUBMITS],
+            threads.counts[LATENCY],
             held=np.reshape(threads.held, (-1, 2)).T,
             computed_polls=np.reshape(self.clients.computed_polls, (-1, 2)).T,
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from sim.model.draws import Draws
 from sim.scenario import Distribution
@@ -23,6 +24,10 @@ class Schedule(NamedTuple):
     mean_service: float
     quick_service: float  # 19 of 20 jobs take at least this long
 
+    def for_numba(self) -> "Schedule":
+        """Python reads lists faster, and numba needs arrays."""
+        return self._replace(gaps=np.array(self.gaps), jitters=np.array(self.jitters))  # type: ignore[arg-type]
+
 
 def schedule(draws: Draws) -> Schedule:
     scenario, polling = draws.scenario, draws.scenario.polling
@@ -38,6 +43,7 @@ def schedule(draws: Draws) -> Schedule:
     return Schedule(informed, gaps, jitters, scenario.workers or 1, scenario.mean_service, quick)
 
 
+@register_jitable(inline="always")
 def next_gap(plan: Schedule, job: int, polls: int, ahead: int, running_for: float) -> float:
     """Seconds from a reply of "not yet" to the next poll."""
     gap = plan.gaps[min(polls, len(plan.gaps) - 1)]
@@ -52,6 +58,7 @@ def next_gap(plan: Schedule, job: int, polls: int, ahead: int, running_for: floa
     return max(gap, 0.1 * max(plan.mean_service, running_for))
 
 
+@register_jitable
 def free_polls(since: float, interval: float, finished: float) -> int:
     """Fixed polls that cost nothing need no events: the number of the first to find the job finished."""
     polls = max(1, math.floor((finished - since) / interval))

@@ -20,19 +20,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
-from numba.extending import register_jitable
 
 from reference_impl.records import NO_WORKER
 from sim.model import polling
 from sim.model.draws import Draws
+from sim.model.earliest_free import POLLS, SUBMITS, all_free, postpone_first, tally
 from sim.model.limits import RECURSION, estimate, jobs_that_fit
 from sim.model.polling import RUNNING, Schedule, free_polls, next_gap
 from sim.model.run import COLUMNS, COMPLETED, FAILED, LAST_BIN, REJECTED, Columns, Run, Tariff, Traffic
 from sim.scenario import Scenario
 from sim.scenario.distributions import Floats
-
-register_jitable(inline="always")(next_gap)
-register_jitable(free_polls)
 
 TOLD, FORGOTTEN, COMPUTED, POLLED = range(4)  # how a client learns of the end
 OUT_OF_DRAWS, OUT_OF_STEPS, NEEDS_EVENTS = -1, -2, -3
@@ -70,20 +67,6 @@ class _Table(NamedTuple):
     worker: Any
 
 
-@njit(inline="always")
-def _postpone_first(times: Floats, numbers: Any, time: float, number: int) -> None:
-    """As `heapq.heapreplace`, but it picks a child by arithmetic: a processor cannot guess that branch."""
-    slot, child = 0, 1
-    while child < len(times) - 1:
-        left, right = times[child], times[child + 1]
-        child += (right < left) | ((right == left) & (numbers[child + 1] < numbers[child]))
-        if (time, number) < (times[child], numbers[child]):
-            break
-        times[slot], numbers[slot] = times[child], numbers[child]
-        slot, child = child, 2 * child + 1
-    times[slot], numbers[slot] = time, number
-
-
 @njit(cache=True, nogil=True)
 def _recurse(
     arrivals: Floats,
@@ -101,7 +84,7 @@ def _recurse(
     counts: Floats,
     stop: Any,
 ) -> int:
-    """Fill `out` and `counts` (polls, submits, latency), and give the number of jobs."""
+    """Fill `out` and `counts`, and give the number of jobs."""
     workers, places, rejects = pool
     clients = len(first_submits) + len(arrivals) * (learns == POLLED)
     job_of = np.full(clients, -1, np.int32)  # the job that each client polls for
@@ -111,10 +94,8 @@ def _recurse(
     head = tail = 0
     newest = (-np.inf, -1)
 
-    free_at, free_worker = np.full(workers + 1, -np.inf), np.arange(workers + 1)  # a heap in two arrays
-    free_at[workers] = np.inf  # so that each parent has two children
-    free_threads, thread_numbers = np.zeros(tariff.threads + 1), np.zeros(tariff.threads + 1, np.int64)
-    free_threads[-1] = np.inf  # a heap too, in which the numbers do not matter
+    free_at, free_worker = all_free(workers)
+    free_threads, thread_numbers = all_free(tariff.threads)
     tickets = np.empty(len(service) * plan.informed, np.int32)
     jobs = accepted = begun = front = 0
 
@@ -134,13 +115,13 @@ def _recurse(
             else:
                 heappop(heap)
 
+        kind, cost = (SUBMITS, tariff.submit_cost) if job < 0 else (POLLS, tariff.poll_cost)
+        # This is `book`, spelt out: numba would count references to its arrays, at half as much time again.
         start = max(sent, free_threads[0]) if tariff.threads else sent
-        reply = start + (tariff.submit_cost if job < 0 else tariff.poll_cost)
+        reply = start + cost
         if tariff.threads:
-            _postpone_first(free_threads, thread_numbers, reply, 0)
-        interval = int(min(start / tariff.bin_width, LAST_BIN))
-        counts[int(job < 0), interval] += 1
-        counts[2, interval] += reply - sent
+            postpone_first(free_threads, thread_numbers, reply, 0)
+        tally(counts, kind, sent, start, cost, tariff.bin_width)
 
         if places >= 0 or plan.informed:  # jobs begin in order, so one pointer follows the queue's front
             while front < jobs and not out.started[front] > reply:
@@ -170,7 +151,7 @@ def _recurse(
                 finished = started + service[job]
                 # A job of no length sends an idle worker behind all that have come free in this instant.
                 turn = (job + 1) * (WORKER_BITS + 1) if finished == reply else 0
-                _postpone_first(free_at, free_worker, finished, turn + worker)
+                postpone_first(free_at, free_worker, finished, turn + worker)
                 out.started[job], out.finished[job], out.worker[job] = started, finished, worker
                 if plan.informed:
                     tickets[job] = accepted
@@ -249,8 +230,7 @@ def _fill_table(draws: Draws, tariff: Tariff, learns: int) -> tuple[Columns, Flo
     """How many jobs closed load will submit is not known beforehand: if the draws run out, start again."""
     scenario, clients = draws.scenario, len(draws.first_submits)
     can_cancel = scenario.design == "async" and scenario.job.patience is not None
-    plan = polling.schedule(draws)
-    plan = plan._replace(gaps=np.array(plan.gaps), jitters=np.array(plan.jitters))  # type: ignore[arg-type]
+    plan = polling.schedule(draws).for_numba()
     work = estimate(scenario)
     room = int(1.2 * work.jobs) + clients if clients else len(draws.arrivals)
     while True:

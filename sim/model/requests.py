@@ -1,13 +1,14 @@
 """The request threads. Submits and polls share them, first come, first served."""
 
 from collections.abc import Generator
-from heapq import heapreplace
 from typing import Any
 
+import numpy as np
 import simpy
 from simpy.resources.resource import Request
 
 from sim.model.clock import REPLY, At
+from sim.model.earliest_free import all_free, book, tally
 from sim.model.run import LAST_BIN, Tariff
 
 Turn = tuple[Request, float] | None  # what a request holds, and since when it has been past its cost
@@ -18,32 +19,14 @@ class RequestThreads:
 
     def __init__(self, env: simpy.Environment, tariff: Tariff) -> None:
         self.env, self.tariff = env, tariff
-        self.polls = [0] * (LAST_BIN + 1)
-        self.submits = [0] * (LAST_BIN + 1)
-        self.latency = [0.0] * (LAST_BIN + 1)
+        self.counts = np.zeros((3, LAST_BIN + 1))  # polls, submits and their latency, by interval
         self.held: list[tuple[float, float]] = []
-        self._free = [0.0] * tariff.threads  # a heap; empty if there are as many threads as it takes
-        self._bin_width = tariff.bin_width
+        self.free_at, self.numbers = all_free(tariff.threads)
 
-    def book(self, sent: float, cost: float, counts: list[int]) -> float:
-        """Give a request the earliest-free thread, and say when it will be answered."""
-        free = self._free
-        start = free[0] if free and free[0] > sent else sent
-        if free:
-            heapreplace(free, start + cost)
-        self._count(sent, start, cost, counts)
-        return start + cost
-
-    def _count(self, sent: float, start: float, cost: float, counts: list[int]) -> None:
-        interval = int(start / self._bin_width)
-        if interval > LAST_BIN:
-            interval = LAST_BIN
-        counts[interval] += 1
-        self.latency[interval] += start + cost - sent
-
-    def enter(self, cost: float, counts: list[int]) -> Generator[simpy.Event, Any, Turn]:
+    def enter(self, kind: int, cost: float) -> Generator[simpy.Event, Any, Turn]:
         """Wait for a thread and spend the cost. Call `leave` with what this returns."""
-        reply = self.book(self.env.now, cost, counts)
+        sent = float(self.env.now)
+        reply = book(self.free_at, self.numbers, self.counts, kind, sent, cost, self.tariff.bin_width)
         if cost or reply > self.env.now:
             yield At(self.env, reply, REPLY)
         return None
@@ -59,10 +42,10 @@ class HeldRequestThreads(RequestThreads):
         super().__init__(env, tariff)
         self._threads = simpy.Resource(env, tariff.threads)
 
-    def enter(self, cost: float, counts: list[int]) -> Generator[simpy.Event, Any, Turn]:
+    def enter(self, kind: int, cost: float) -> Generator[simpy.Event, Any, Turn]:
         sent = self.env.now
         yield (thread := self._threads.request())
-        self._count(sent, self.env.now, cost, counts)
+        tally(self.counts, kind, sent, self.env.now, cost, self.tariff.bin_width)
         if cost:
             yield At(self.env, self.env.now + cost, REPLY)
         return thread, self.env.now

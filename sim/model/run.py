@@ -60,6 +60,7 @@ class Tariff(NamedTuple):
     submit_cost: float
     threads_are_held: bool  # some requests last until a job ends or finds a place
     polls_are_computed: bool
+    polls_are_blind: bool  # they cost something, but when the next one comes does not depend on the answer
     interval: float
     bin_width: float
 
@@ -71,8 +72,9 @@ class Tariff(NamedTuple):
         submit_holds = scenario.design == "async" and pool.when_full in ("block", "caller-runs")
         held = threads > 0 and (submit_holds or strategy == "blocking")
         computed = strategy == "fixed" and not (threads and (cost or send or held))
+        blind = strategy in ("fixed", "backoff") and not (computed or held)
         width = (scenario.horizon or scenario.mean_service or 1.0) / BINS
-        return cls(threads, cost, cost + send, held, computed, scenario.polling.interval, width)
+        return cls(threads, cost, cost + send, held, computed, blind, scenario.polling.interval, width)
 
 
 @dataclass(frozen=True)

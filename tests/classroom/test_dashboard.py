@@ -111,17 +111,17 @@ def test_controls_without_effect_are_idle():
 
 
 @pytest.mark.parametrize(
-    ("name", "changes", "caveat"),
+    ("name", "changes"),
     [
-        ("polling-200", {"pool.queue": 9, "pool.overflow": "spill"}, "requests that cost nothing"),
-        ("overflow", {"pool.overflow": "spill", "duration": "1d"}, "only the first"),
-        ("burst-and-crash", {"arrivals.scale": 100}, "only the first"),
+        ("polling-200", {"pool.queue": 9, "pool.overflow": "spill"}),
+        ("overflow", {"pool.overflow": "spill", "duration": "1d"}),
+        ("burst-and-crash", {"arrivals.scale": 100}),
     ],
 )
-def test_a_slow_scenario_is_sketched_first_and_then_run_as_it_is(name, changes, caveat):
+def test_a_slow_scenario_is_sketched_first_and_then_run_as_it_is(name, changes):
     scenario = sim.Scenario.load(name, changes)
     sketch, real = takes(scenario)
-    assert caveat in sketch.caveat
+    assert "only the first" in sketch.caveat
     assert (real.scenario, real.caveat) == (scenario, "")
 
 

@@ -63,11 +63,14 @@ def test_a_setting_that_never_matters_does_not_cost_the_recursion(idle):
     assert sim.simulate(sim.Scenario.load("polling-200", idle), 1).engine == "recursion"
 
 
+@pytest.mark.parametrize("strategy", ["fixed", "backoff"])
 @pytest.mark.parametrize("rounds", [60, pytest.param(1500, marks=pytest.mark.slow)])
-def test_the_polling_shortcuts_give_the_table_of_polling_in_full(scenarios, rounds):
+def test_the_polling_shortcuts_give_the_table_of_polling_in_full(scenarios, rounds, strategy):
     def check(scenario):
         # With a heap limit they may differ on whether a poll in the very instant of a crash learns of it.
-        scenario = scenario.replace({"polling.strategy": "fixed", "polling.interval": 1, "memory.heap": None})
+        scenario = scenario.replace(
+            {"polling.strategy": strategy, "polling.interval": 1, "memory.heap": None}
+        )
         short = sim.simulate(scenario, 1, "simpy")
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Clients, "_poll_blindly", Clients._poll)
@@ -75,6 +78,13 @@ def test_the_polling_shortcuts_give_the_table_of_polling_in_full(scenarios, roun
             pd.testing.assert_frame_equal(short.jobs, sim.simulate(scenario, 1, "simpy").jobs)
 
     for_all(scenarios(with_events=True), rounds, check)
+
+
+def test_millions_of_polls_between_two_events_are_all_sent():
+    tick = 2**-20  # so that the sums are exact
+    keys = {"duration": 1, "clients.count": 3, "job.service": 4, "pool.size": 3, "polling.interval": 3 * tick}
+    scenario = sim.Scenario.from_dict(keys | {"requests": {"threads": 3, "cost": tick}})
+    assert sim.simulate(scenario, 1, "simpy").jobs.polls.tolist() == [2**20] * 3
 
 
 @pytest.mark.parametrize("rounds", ROUNDS)
