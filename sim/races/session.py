@@ -18,12 +18,13 @@ from sim.races.leftovers import Leftovers
 from sim.races.order import Order
 from sim.races.patches import patched
 from sim.races.sites import Site
-from sim.races.spins import reads_tally
+from sim.races.spins import reads_tally, watches_lock
 from sim.races.strategies import Exhaustive, Strategy
 from sim.races.tasks import Carrier
 
 MAX_STEPS = 100_000
 _POLLS = "looks at how often a loop has polled, which has no bound"
+_TRIES = "keeps trying a lock that a waiting loop takes in each of its rounds, which have no bound"
 _TRUNCATIONS = 3  # runs cut off at `max_steps`, after which more are a waste of time
 
 
@@ -49,6 +50,8 @@ class Findings:
         self.counts_polls = self.counts_polls or reads_tally(run)
         if self.spins and self.counts_polls and _POLLS not in self.gaps:
             self.gaps.append(_POLLS)
+        if _TRIES not in self.gaps and watches_lock(run):
+            self.gaps.append(_TRIES)
         fault = run.fault
         if fault and (
             self.failing is None or run.preemptions_before_fault() < self.failing.preemptions_before_fault()

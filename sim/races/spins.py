@@ -29,6 +29,16 @@ def reads_tally(run: Any) -> bool:
     return bool(written) and any(memory.conflict(written, touches) for touches in others)
 
 
+def watches_lock(run: Any) -> bool:
+    """Whether the lock of a held loop is tried more than once, and so could be met in several rounds."""
+    for held in (step for step in (*run.steps, *run.unfinished) if step.round):
+        locks = {op.sync for op in held.round.operations if isinstance(op.sync, Mutex) and op.writes}
+        others = [step for step in run.steps if step.sync in locks and step.task is not held.task]
+        if sum(step.verb in ("acquires", "checks") and not step.blocking for step in others) > 1:
+            return True
+    return False
+
+
 class Round:
     """What a task read in one idle round."""
 

@@ -244,6 +244,27 @@ def test_polling_a_bean_is_safe_unless_the_polls_are_counted():
     assert explore(lambda: program(50)).verdict != "safe"
 
 
+def test_a_lock_that_could_be_met_in_two_rounds_of_a_waiting_loop_is_no_proof():
+    def program(looks):
+        lock, done = threading.Lock(), []
+
+        def wait():
+            while True:
+                with lock:
+                    if done:
+                        return
+
+        def watch():
+            seen = [lock.locked() for _ in range(looks)]
+            done.append(True)
+            assert seen != [True, False, True]
+
+        together(wait, watch)
+
+    assert explore(lambda: program(1)).verdict == "safe"
+    assert explore(lambda: program(3)).verdict != "safe"
+
+
 def test_a_deadlock_tells_apart_locks_that_go_by_one_name():
     @dataclasses.dataclass
     class Purse:
