@@ -1,4 +1,7 @@
-"""Sweeps and sizing from the command line: wall time and peak memory, start-up included."""
+"""Sweeps and sizing from the command line: wall time and peak memory, start-up included.
+
+Also what informed polling saves.
+"""
 
 import json
 import sys
@@ -9,6 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+
+import sim
 
 ROWS = 1_000_000
 SCENARIO = """
@@ -68,6 +73,16 @@ def run(command: str, folder: Path) -> tuple[float, float, float, str]:
     return seconds, sum(cpu.values()), peak / 1e6, found
 
 
+def polling() -> None:
+    scenario = sim.Scenario.load("polling-200")
+    fixed, informed = (
+        sim.simulate(scenario.replace({"polling.strategy": name})).metrics["mean"]
+        for name in ("fixed", "informed")
+    )
+    saved, lag = 1 - informed["polls_per_s"] / fixed["polls_per_s"], informed["notice_lag_mean"]
+    print(f"\nInformed polling: {saved:.1%} fewer polls (target 95%), notice lag {lag:.2f} s (target 2 s)")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         write_logs(folder := Path(name))
@@ -83,3 +98,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    polling()
