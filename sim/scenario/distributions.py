@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from sim.scenario.table import Table, plain, plain_key
-from sim.scenario.units import parse_size, parse_time
+from sim.scenario.units import LARGEST, parse_size, parse_time
 
 Floats = NDArray[np.float64]
 
@@ -111,7 +111,7 @@ class Pareto(Distribution):
 
 class Empirical(Distribution):
     values: Annotated[tuple[Amount, ...], Field(min_length=1)]
-    weights: tuple[Annotated[float, Field(ge=0)], ...] | None = None
+    weights: tuple[Annotated[float, Field(ge=0, le=LARGEST)], ...] | None = None
 
     @model_validator(mode="after")
     def _a_weight_each(self) -> Self:

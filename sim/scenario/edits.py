@@ -12,6 +12,7 @@ from sim.scenario.distributions import DISTRIBUTIONS, Distribution
 from sim.scenario.table import explain, plain, plain_key
 
 DEEPEST = 8
+MOST_DIGITS = 100
 _DISTRIBUTED = {"think", "service", "payload", "result", "patience"}
 
 
@@ -31,6 +32,8 @@ def normalize(value: Any, depth: int = 0) -> Any:
         raise InputError(f"The scenario is nested past the limit of {DEEPEST} levels. Check its brackets.")
     if hasattr(value, "tolist"):  # of NumPy or pandas
         value = value.tolist()
+    if isinstance(value, int) and abs(value) >= 10**MOST_DIGITS:
+        raise InputError(f"A whole number is past the limit of {MOST_DIGITS} digits. Give a smaller one.")
     if isinstance(value, timedelta):
         return value.total_seconds()
     if isinstance(value, list | tuple | range):

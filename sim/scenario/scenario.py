@@ -2,11 +2,13 @@
 
 import json
 import math
+import re
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import cached_property
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -65,7 +67,7 @@ class Scenario(Table):
         log = written.get("arrivals")
         log = log.get("log") if isinstance(log, dict) else None
         if isinstance(log, dict) and isinstance(log.get("path"), str):
-            log["path"] = str(path.parent.absolute() / Path(log["path"]).expanduser())
+            log["path"] = str(path.parent.absolute() / expanduser(log["path"]))
         return cls._build(written, changes or {}, path.stem)
 
     @classmethod
@@ -223,7 +225,7 @@ def bundled() -> list[str]:
 
 
 def _find(source: str | PathLike[str]) -> Path:
-    path = Path(source).expanduser()
+    path = Path(expanduser(source))
     if path.is_file():
         return path
     if (name := plain(str(source)).removesuffix(".toml")) in bundled():
@@ -237,14 +239,23 @@ def _read(path: Path) -> dict[str, Any]:
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is past the limit of 2 MB for a scenario. Long data belongs in a log.")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
     except ValueError as error:
-        fix = 'Write one key = value a line, with words and units in straight quotes: interval = "1s".'
-        raise InputError(f"{path} is not valid TOML: {error}. {fix}") from None
+        raise InputError(f"{path} is not valid TOML: {error}. {_toml_fix(text, str(error))}") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be a scenario. Check its brackets.") from None
+
+
+def _toml_fix(text: str, fault: str) -> str:
+    found = re.search(r"at line (\d+)", fault)
+    line = text.split("\n")[int(found[1]) - 1] if found else ""
+    if "\\" in line:
+        return "Between double quotes a backslash is special. Write a path with / or in single quotes."
+    if re.search(r"[^\S \t]|[\u200b\ufeff]", line):
+        return "That line has a no-break space or another invisible character. Type it again."
+    return 'Write one key = value a line, with words and units in straight quotes: interval = "1s".'
 
 
 def _describe(value: Any) -> Any:

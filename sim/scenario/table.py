@@ -44,6 +44,7 @@ class Table(BaseModel):
             if key in table:
                 raise ValueError(f"{key} is given twice. Remove one.")
             if key not in cls.model_fields:
+                key = key.encode(errors="replace").decode()  # a terminal may send bytes that are no text
                 raise PydanticCustomError("unknown_key", "", {"key": key, "known": list(cls.model_fields)})
             table[key] = value
         return table

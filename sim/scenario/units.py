@@ -38,7 +38,8 @@ _SIZE_UNITS = {
 }
 _TERM = re.compile(r"\s*(-?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d{1,3})?)\s*(%|[^\W\d]*)\s*")
 _LONGEST_TEXT = 100
-_LARGEST = 1e15  # far above real use, and small enough that sums of whole bytes stay exact
+LARGEST = 1e15  # far above real use, and small enough that sums of whole bytes stay exact
+_SMALLEST = 1e-30  # less is zero, so that squares and quotients stay within what a float holds
 
 
 def parse_time(value: object) -> float:
@@ -85,9 +86,9 @@ def _parse(value: object, units: dict[str, Decimal], wanted: str, shown: object 
     if any(number.startswith("-") for number, _ in terms):
         raise ValueError(f"{shown} is negative. Give zero or more.")
     amount = float(sum(Decimal(number.replace(",", ".")) * units.get(unit, 1) for number, unit in terms))
-    if amount > _LARGEST:
-        raise ValueError(f"{shown} is past the limit of {_LARGEST:.0e}. Check its unit.")
-    return amount
+    if amount > LARGEST:
+        raise ValueError(f"{shown} is past the limit of {LARGEST:.0e}. Check its unit.")
+    return amount if amount >= _SMALLEST else 0.0
 
 
 def above_zero(amount: float) -> float:

@@ -183,3 +183,49 @@ def test_any_text_is_a_quantity_or_a_value_error(text):
     for parse in (parse_time, parse_size, parse_rate, parse_share):
         with contextlib.suppress(ValueError):
             assert 0 <= parse(parse_value(text)) < float("inf")
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "words"),
+    [
+        ("arrivals.bursts", f"{{at=0,jobs={'9' * 400}}}", "limit of 100 digits"),
+        ("pool.size", "0x" + "f" * 5000, "limit of 100 digits"),
+        ("arrivals.rate", "1/1e-320s", "'1/1e-320s' is not a rate"),
+        ("job.service", '{dist="empirical",values=[1,2],weights=[1e308,1e308]}', r"weights\[0\] cannot be"),
+        ("pool.gr\udcf6\udcdfe", "1", r"pool\.gr\?\?e is not a key"),
+        ("arrivals.log", '{path="a\\u0000",arrival="t"}', "null character"),
+    ],
+    ids=["decimal", "hexadecimal", "period", "weights", "key", "path"],
+)
+def test_what_floats_or_text_cannot_hold_is_refused_in_words(key, text, words):
+    with pytest.raises(sim.InputError, match=words):
+        sim.Scenario.load("overflow", {key: parse_value(text)})
+
+
+def test_a_vanishing_service_time_is_zero():
+    scenario = sim.Scenario.load("overflow", {"job.service": 1e-320})
+    assert sim.simulate(scenario, 1).estimates["rejected"].mean == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (r'title = "C:\Users\ada\jobs.csv"', "at line 2.*backslash"),
+        ('title =\u00a0"pasted"', "at line 2.*no-break space"),
+        ("title = unquoted", "at line 2.*straight quotes"),
+    ],
+)
+def test_broken_toml_gets_the_fix_for_its_line(tmp_path, line, words):
+    (path := tmp_path / "typed.toml").write_text(f"seed = 1\n{line}{CLEAN}", encoding="utf-8")
+    with pytest.raises(sim.InputError, match=words):
+        sim.Scenario.load(path)
+
+
+def test_a_tilde_is_a_home_folder_or_else_part_of_the_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    (tmp_path / "~old.toml").write_text('pool.size = 1\narrivals.log = { path = "~old.csv", arrival = "t" }')
+    scenario = sim.Scenario.load("~old.toml")
+    assert scenario.arrivals.log.path == tmp_path / "~old.csv"
+    assert scenario.replace({"arrivals.log.path": "~/a.csv"}).arrivals.log.path == tmp_path / "home" / "a.csv"

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -38,8 +39,14 @@ class Replay:
         return "\n".join(self.notes)
 
 
+def _located(path: Path) -> Path:
+    if "\0" in str(path):
+        raise ValueError("a file's name cannot hold a null character. Type it again.")
+    return Path(expanduser(path)).absolute()
+
+
 class Log(Table):
-    path: Annotated[Path, AfterValidator(Path.absolute)]
+    path: Annotated[Path, AfterValidator(_located)]
     format: Annotated[Literal["csv", "jmeter", "k6"], Choice] = "csv"
 
     # The names of columns.
