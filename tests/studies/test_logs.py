@@ -320,3 +320,11 @@ def test_the_bundled_day_is_what_its_generator_writes():
     lines = runpy.run_path(str(Path(__file__).with_name("make_bursty_day.py")))["lines"]
     path = Scenario.load("bursty-day").arrivals.log.path
     assert path.read_text(encoding="utf-8").splitlines() == list(lines())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("row", ["5,9223372036854775807", "5,1e308", "5,-1e308", "1e308,1"])
+def test_a_number_past_any_real_one_leaves_its_row_out(read, row):
+    replay = read(f"{CLEAN}{row}\n", **NAMED)
+    assert jobs(replay) == jobs(read(CLEAN, **NAMED))
+    assert "Left out 1 row (line 5)" in repr(replay)

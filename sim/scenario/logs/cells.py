@@ -33,6 +33,7 @@ COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)T?([0-2]\d)([0-5]\d)((?:[0-5]\d)?)(
 NUMERIC_DAY = re.compile(r"(\d{1,4})([./-]) ?(\d\d?)\2 ?(\d{1,4})")
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 DAY = 86_400
+LARGEST_NUMBER = 1e24  # far above a Unix time in nanoseconds, and safe to multiply by any unit
 
 
 def matches(cells: pa.Array, pattern: str) -> Mask:
@@ -84,12 +85,14 @@ def holds_numbers(cells: pa.Array) -> bool:
 def read_numbers(rows: Rows, column: str, decimal: str | None) -> Numbers:
     cells = rows.cells[column]
     has_points = decimal == "." or (decimal is None and rows.separator == ",")
-    if (numbers := _all_as(pa.float64() if has_points else pa.int64(), cells)) is not None:
-        return np.array(numbers, float)
-    mark = decimal or _decimal_mark(rows, column)
-    cells = pc.if_else(matches(cells, NUMBER[mark]), cells, None)
-    cells = pc.replace_substring_regex(cells, rf"[^\deE+{mark}-]", "")
-    return np.array(pc.replace_substring(cells, mark, ".").cast(pa.float64()))
+    if (numbers := _all_as(pa.float64() if has_points else pa.int64(), cells)) is None:
+        mark = decimal or _decimal_mark(rows, column)
+        cells = pc.if_else(matches(cells, NUMBER[mark]), cells, None)
+        cells = pc.replace_substring_regex(cells, rf"[^\deE+{mark}-]", "")
+        numbers = pc.replace_substring(cells, mark, ".").cast(pa.float64())
+    values = np.array(numbers, float)
+    values[abs(values) > LARGEST_NUMBER] = np.nan
+    return values
 
 
 def _decimal_mark(rows: Rows, column: str) -> str:

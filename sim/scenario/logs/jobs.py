@@ -16,7 +16,7 @@ from sim.scenario.logs import cells
 from sim.scenario.logs.cells import Numbers, each_distinct
 from sim.scenario.logs.log import Log, Replay
 from sim.scenario.logs.rows import Rows, is_empty, read_rows
-from sim.scenario.units import format_time, parse_size, parse_time
+from sim.scenario.units import LARGEST, format_time, parse_size, parse_time
 
 UNIX_TIMES = (1e9, 2.5e9)  # 2001 to 2049, in seconds
 UNIX_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
@@ -229,6 +229,7 @@ def _amounts(rows: Rows, log: Log, column: str, unit: float, with_unit: Callable
     if unread.any():
         unread &= cells.matches(rows.cells[column], r"^(PT)?\d.*(:\d|\pL$)")
         numbers[unread] = each_distinct(rows.cells[column].filter(unread), with_unit)
+    numbers[numbers > LARGEST] = np.nan  # such as Java's Long.MAX_VALUE, which stands for no value
     return numbers
 
 

@@ -217,9 +217,8 @@ def _split_ragged(
         for row in reader:
             lines.append(first_line + reader.line_num)
             too_wide.append(len(row) > width and any(cell.strip() for cell in row[width:]))
-            row += [""] * (width - len(row))
             for at, cells in columns.items():
-                cells.append(row[at])
+                cells.append(row[at] if at < len(row) else "")
     except csv.Error as error:
         raise InputError(f"the row on line {lines[-1]} is not CSV ({error}). Check its quotes.") from None
     arrays = {at: pa.array(cells, pa.string()) for at, cells in columns.items()}
