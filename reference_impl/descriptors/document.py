@@ -8,6 +8,7 @@ import difflib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from os.path import expanduser
 from pathlib import Path
 from typing import TypeVar
 from xml.etree.ElementTree import Element, ParseError
@@ -116,7 +117,7 @@ def without_passwords(text: str) -> str:
 
 def parse(path: Path) -> Document:
     try:
-        with path.expanduser().open("rb") as file:
+        with open(expanduser(path), "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise DescriptorError(

@@ -15,10 +15,8 @@ def read(document: Document, found: Descriptors) -> None:
         _bean(node, found.bean(node), found)
     for node in root.each("enterprise-beans", "message-destination"):
         found.destinations[node.require("message-destination-name")] = _binding(node, None, found)
-    for parent in [root, *root.all("enterprise-beans")]:
-        for element in _NAME_TAGS:
-            for node in parent.all(element):
-                _misplaced(node, found)
+    parents = [root, *root.all("enterprise-beans")]
+    _misplaced([node for parent in parents for element in _NAME_TAGS for node in parent.all(element)], found)
 
 
 def _bean(node: Node, bean: DescribedBean, found: Descriptors) -> None:
@@ -58,13 +56,17 @@ def _binding(node: Node, earlier: Binding | None, found: Descriptors) -> Binding
     return binding
 
 
-def _misplaced(node: Node, found: Descriptors) -> None:
-    """A binding outside any <ejb>. It is shown with the beans that it seems meant for, but not deployed."""
-    name = logical_name(node.require(_NAME_TAGS[node.tag]))
+def _misplaced(nodes: list[Node], found: Descriptors) -> None:
+    """Bindings outside any <ejb>. Each is shown with the beans that it seems meant for, but not deployed."""
+    bindings: dict[str, dict[str, Node]] = {}  # by logical name, then by global name
+    for node in nodes:
+        name, target = logical_name(node.require(_NAME_TAGS[node.tag])), node.require("jndi-name")
+        bindings.setdefault(name, {})[target] = node
+        found.mistakes.append(
+            f"{node.file}: the binding of {name} to {target} belongs to no bean. "
+            "Put it inside <enterprise-beans><ejb>, after that bean's <ejb-name>."
+        )
     for bean in found.beans.values():
-        if name in bean.references:
-            _bind(node, bean, found)
-    found.mistakes.append(
-        f"{node.file}: the binding of {name} to {node.require('jndi-name')} belongs to no bean. "
-        "Put it inside <enterprise-beans><ejb>, after that bean's <ejb-name>."
-    )
+        for name in list(bean.references):
+            for node in bindings.get(name, {}).values():
+                _bind(node, bean, found)

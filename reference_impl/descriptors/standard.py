@@ -90,13 +90,23 @@ def _session(node: Node, bean: DescribedBean) -> None:
         bean.add_rule("asynchronous", method, True)
     for concurrent in node.all("concurrent-method"):
         lock = concurrent.choice("lock", {"Read": "READ", "Write": "WRITE"})
+        timeout = _access_timeout(concurrent)
         for method in concurrent.all("method"):
             if lock:
                 bean.add_rule("lock", method, lock)
-            for timeout in concurrent.all("access-timeout"):
-                amount = timeout.number("<timeout>", timeout.require("timeout"), -1, 2**63 - 1) or 0
-                unit = timeout.choice("unit", _NANOSECONDS) or _NANOSECONDS["Milliseconds"]
-                bean.add_rule("access_timeout", method, -1 if amount < 0 else amount * unit / 10**9)
+            if timeout is not None:
+                bean.add_rule("access_timeout", method, timeout)
+
+
+def _access_timeout(concurrent: Node) -> float | None:
+    seconds = set()
+    for timeout in concurrent.all("access-timeout"):
+        amount = timeout.number("<timeout>", timeout.require("timeout"), -1, 2**63 - 1) or 0
+        unit = timeout.choice("unit", _NANOSECONDS) or _NANOSECONDS["Milliseconds"]
+        seconds.add(-1 if amount < 0 else amount * unit / 10**9)
+    if len(seconds) > 1:
+        raise concurrent.error("<concurrent-method> has more than one <access-timeout>. Keep one.")
+    return seconds.pop() if seconds else None
 
 
 def _message_driven(node: Node, bean: DescribedBean, found: Descriptors) -> None:

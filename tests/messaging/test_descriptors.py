@@ -353,3 +353,29 @@ def test_names_are_printed_as_text(beanlab, files):
         "[bold]A[/bold]"
         in beanlab("descriptors", *files(ejb_jar(tag("session", ejb_name="[bold]A[/bold]")))).out
     )
+
+
+def test_a_name_that_begins_with_a_tilde_is_looked_for_like_any_other():
+    with pytest.raises(DeploymentError, match="Name a descriptor file"):
+        read_descriptors("~no-such-ejb-jar.xml")
+
+
+def test_a_method_has_one_access_timeout(files):
+    def with_timeouts(*amounts):
+        timeouts = [tag("access-timeout", timeout=amount, unit="Seconds") for amount in amounts]
+        concurrent = tag("concurrent-method", tag("method", method_name="*"), *timeouts)
+        return read_descriptors(files(ejb_jar(tag("session", concurrent, ejb_name="A"))))
+
+    assert [rule.value for rule in with_timeouts(0, 0).beans["A"].rules["access_timeout"]] == [0]
+    with pytest.raises(DeploymentError, match="more than one <access-timeout>"):
+        with_timeouts(1, 2)
+
+
+def test_misplaced_bindings_are_shown_with_each_bean_that_has_the_name(files):
+    beans = [
+        tag("session", tag("resource-ref", res_ref_name=name[0]), ejb_name=name) for name in ("a1", "a2", "b")
+    ]
+    stray = tag("resource-ref", res_ref_name="a", jndi_name="there")
+    found = read_descriptors(files(ejb_jar(*beans), glassfish(stray, stray)))
+    assert [bean.name for bean, _ in found.unbound()] == ["b"]
+    assert len(found.mistakes) == 2
