@@ -80,8 +80,9 @@ def overview(run: Run, warmup: float, title: str) -> Figure:
 
 def _fill(panel: Axes, times: Floats, heights: Floats, names: Sequence[str], colours: Sequence[str]) -> None:
     panel.stackplot(times, heights, labels=names, colors=colours, step="post", linewidth=0.5)
-    for area in panel.collections:
+    for level, area in enumerate(panel.collections):
         area.set_edgecolor("face")  # or a spike narrower than a pixel would fade away
+        area.set_zorder(1 - level / 10)  # or an empty layer's edge would paint over the spikes below it
     panel.set_ylim(0, 1.1 * heights.sum(axis=0).max() or 1)
     if any(names):
         panel.legend(loc="lower left", bbox_to_anchor=(0, 0.95), ncols=3, borderpad=0, borderaxespad=0.2)

@@ -8,6 +8,7 @@ import pytest
 import simpy
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import sim
 from reference_impl.records import JobRecord
@@ -209,3 +210,15 @@ def test_a_thinned_curve_keeps_its_peak_and_its_quiet_stretches():
     starts = np.linspace(0, 1, 5000)
     times, (heights,) = levels([Spans.of(starts, starts + 1)], end=10_000)
     assert heights.max() == 4999 and heights[np.searchsorted(times, 5000) - 1] == 0
+
+
+def test_the_memory_of_running_jobs_is_not_painted_as_waiting():
+    one_wait = {"arrivals.rate": "5/min", "arrivals.bursts": [{"at": 0, "jobs": 11}], "pool.size": 10}
+    jobs = {"duration": "7h", "job.service": "5s", "job.payload": "1MB"}
+    figure = sim.simulate(sim.Scenario.from_dict(one_wait | jobs), 1).plot()
+    (canvas := FigureCanvasAgg(figure)).draw()
+    left, bottom, right, top = figure.axes[2].bbox.extents.astype(int)
+    pixels = np.asarray(canvas.buffer_rgba(), int)[::-1][bottom:top, left:right]
+    redder = pixels[..., 0] - pixels[..., 2]
+    orange, blue = np.count_nonzero(redder > 80), np.count_nonzero(redder < -80)
+    assert orange < blue / 50
