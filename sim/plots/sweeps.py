@@ -1,7 +1,8 @@
 """Figures of a sweep: lines with bands, a heat map, and polls against notice lag."""
 
 import math
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,7 +70,7 @@ def lines(table: "Sweep", metrics: Sequence[str], x: str | None, title: str | No
     if to_scale:
         number_axis(panels[-1], ticks, lambda value: table.shown(x, value))
     else:
-        panels[-1].set_xticks(range(len(ticks)), [table.shown(x, tick) for tick in ticks])
+        panels[-1].set_xticks(range(len(ticks)), _tick_labels(table, x, ticks))
         panels[-1].set_xlim(-0.5, len(ticks) - 0.5)
     panels[-1].set_xlabel(x)
     if others:
@@ -99,7 +100,7 @@ def heat_map(table: "Sweep", metric: str, x: str | None, y: str | None, title: s
     panel.set_facecolor("#E8E8E8")
     for axis, key, ticks in ((panel.xaxis, x, grid.columns), (panel.yaxis, y, grid.index)):
         places = range(0, len(ticks), math.ceil(len(ticks) / MOST_TICKS))
-        axis.set_ticks(places, [table.shown(key, ticks[place]) for place in places])
+        axis.set_ticks(places, _tick_labels(table, key, ticks[places]))
         axis.set_label_text(key)
     if values.size <= MOST_LABELLED_CELLS and len(grid.columns) <= MOST_TICKS:
         size = 13 - len(grid.columns) // 3
@@ -144,6 +145,13 @@ def polling(table: "Sweep", title: str | None) -> Figure:
         _legend(panel, by[0])
     _name_points(panel, points)
     return figure
+
+
+def _tick_labels(table: "Sweep", key: str, ticks: Collection[Any]) -> list[str]:
+    """Wrapped, so that long values such as distributions do not run into each other."""
+    width = max(10, 60 // len(ticks))
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    return [wrapper.fill(table.shown(key, tick)) for tick in ticks]
 
 
 def _name_points(panel: Axes, points: list[tuple[str, float, float, str]]) -> None:

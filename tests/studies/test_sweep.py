@@ -3,6 +3,8 @@
 import json
 import math
 import os
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -292,3 +294,37 @@ def test_the_polling_figure_has_a_line_for_each_strategy():
     lines = {bars.get_label(): bars.lines[0].get_xydata() for bars in table.polling().axes[0].containers}
     np.testing.assert_allclose(lines["informed"], table.loc[2:, ["polls_per_job", "notice_lag_mean"]])
     assert list(lines) == ["fixed", "informed"]
+
+
+def test_strategies_of_one_name_get_a_label_and_a_line_each():
+    def gap(seconds, status):
+        return seconds
+
+    def every(seconds):
+        def poll(status):
+            return seconds
+
+        return poll
+
+    class Steady:
+        def __call__(self, status):
+            return 4
+
+    strategies = [every(1), every(2), partial(gap, 3), Steady(), Steady(), "fixed"]
+    table = sim.sweep(SMALL.replace({"duration": "1min"}), {"polling.strategy": strategies}, 1, workers=1)
+    assert table["polling.strategy"].tolist() == ["poll 1", "poll 2", "gap", "Steady 4", "Steady 5", "fixed"]
+    assert len(table.polling().axes[0].containers) == 6
+
+
+def test_long_values_do_not_overlap_on_an_axis():
+    services = [{"dist": "lognormal", "mean": "5s", "cv": cv} for cv in (0.5, 1, 1.5, 2)]
+    table = sim.sweep(SMALL, {"job.service": services, "pool.size": [8, 10]}, 1)
+    for figure in (table.lines("throughput", x="job.service"), table.heat_map("throughput")):
+        figure.draw_without_rendering()
+        boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+        assert len(boxes) == 4 and all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
+def test_the_margin_is_explained_only_where_there_is_one():
+    assert "After ±" in str(sim.sweep(SMALL, POOLS, 2).summary(margins=True))
+    assert "±" not in str(sim.sweep("bursty-day", POOLS).summary(margins=True))

@@ -40,7 +40,7 @@ class Summary(Reported):
             if pd.notna(remark := row["note"] if row["steady"] is True else row["error"]):
                 remarks.setdefault(remark, []).append(", ".join(keys))
         notes = [f"At {'; '.join(places)}: {remark}" for remark, places in remarks.items()]
-        if self.margins:
+        if any("±" in cell for row in rows for cell in row):
             notes.append("After ± stands half the width of the 95% interval, where it is above 0.1%.")
         title = f"{table.attrs.get('scenario', 'Sweep')}: {counted(len(table), 'configuration')}"
         shown = f"The first {ROWS_SHOWN} are shown." if len(table) > ROWS_SHOWN else ""

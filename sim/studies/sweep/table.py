@@ -2,7 +2,9 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -132,13 +134,24 @@ def _labels(values: Sequence[Any]) -> tuple[list[Any], str | None]:
         return KINDS[kind](value) if kind and kind_of(value) else None
 
     numbers = list(map(number, values))
-    return ([_text(*each) for each in enumerate(values, 1)], None) if None in numbers else (numbers, kind)
+    if None not in numbers:
+        return numbers, kind
+    texts = list(map(_text, values))
+    uses = Counter([*texts, "lambda"])
+    for at, value in enumerate(values):
+        if callable(value) and uses[texts[at]] > 1:
+            texts[at] += f" {at + 1}"  # the figures tell rows apart by their labels
+    return texts, None
 
 
-def _text(position: int, value: Any) -> str:
+def _text(value: Any) -> str:
     if isinstance(value, Mapping | list | bool):
         return json.dumps(value, default=repr, ensure_ascii=False)
     if isinstance(value, Distribution):
         return repr(value)
-    name = "not set" if value is None else getattr(value, "__name__", str(value))
-    return f"lambda {position}" if name == "<lambda>" else name
+    if isinstance(value, partial):
+        return _text(value.func)
+    if callable(value):
+        unnamed = type(value).__name__ if " at 0x" in str(value) else str(value)
+        return str(getattr(value, "__name__", unnamed)).strip("<>")
+    return "not set" if value is None else str(value)
