@@ -35,7 +35,9 @@ def requirements_by_pool(sizing: "Sizing") -> Figure:
         panel.set_title(requirement.text)
         panel.set_ylim(0, 1.08 * panel.get_ylim()[1])
     panels[0].legend(loc="lower right", bbox_to_anchor=(1, 0.97), borderpad=0, borderaxespad=0.2)
-    panels[-1].set_xlabel("pool size (workers)")
+    places = sizing.best.changes.get("pool.queue")
+    queue = f", with a queue of {places:,}" if isinstance(places, int) else ""
+    panels[-1].set_xlabel(f"pool size (workers){queue}")
     panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.align_ylabels()
     return figure

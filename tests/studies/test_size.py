@@ -294,6 +294,23 @@ def test_a_report_from_python_holds_the_whole_scenario(tmp_path):
     assert tomllib.loads(assumptions) == scenario.to_dict()
 
 
+def test_a_report_on_code_of_your_own_is_repeated_by_a_call(tmp_path):
+    class Even(sim.Distribution):
+        def sample(self, random, count):
+            return random.uniform(1, 9, count)
+
+    scenario = POISSON.replace({"job.service": Even()})
+    sizing = sim.size(scenario, "wait_p95<=1s", 4, confidence=0.9)
+    sizing.write_html(tmp_path / "report.html")
+    _, call = blocks((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert eval(call, {"sim": sim, "scenario": scenario}).findings == sizing.findings
+
+
+def test_the_figure_names_the_queue_that_it_holds_fixed():
+    sizing = sim.size(DAY, ["wait_p95<=30s", "rejected_share<=1%"], queue=True)
+    assert sizing.plot().axes[-1].get_xlabel().endswith(f"a queue of {sizing.recommended['pool.queue']}")
+
+
 def test_the_figure_crosses_out_the_pools_that_miss():
     panel = sim.size(DAY, "wait_p95<=30s").plot().axes[0]
     crosses = next(line for line in panel.lines if line.get_label() == "not met")

@@ -13,6 +13,7 @@ import tomli_w
 from sim.analysis.findings import describe
 from sim.plots.style import Figure
 from sim.studies.size.answer import Sizing
+from sim.studies.sweep.cells import has_own_code
 
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 56em; margin: 2em auto;
@@ -40,12 +41,16 @@ def page(sizing: Sizing, source: Sequence[str] | None) -> str:
         ]
     file = f"{scenario.name}.toml"
     saving = "" if source else f"Save the scenario above as {file}. "
+    command = _command(sizing, source or [file])
+    if has_own_code(scenario):
+        saving = "The scenario holds Python code, which no scenario file can. Build it with that code again. "
+        command = _call(sizing)
     parts += [
         "<h2>Assumptions</h2>",
         f"<p>The scenario as it was given: {escape(describe(scenario))}</p>",
         f"<pre>{escape(tomli_w.dumps(scenario.to_dict()))}</pre>",
         f"<h2>To repeat it</h2><p>{escape(saving)}This page was made with beanlab {version('beanlab')}.</p>",
-        f"<pre>{escape(_command(sizing, source or [file]))}</pre>",
+        f"<pre>{escape(command)}</pre>",
     ]
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
@@ -69,6 +74,14 @@ def _command(sizing: Sizing, source: Sequence[str]) -> str:
     words += ["--queue"] * question.queue + ["--heap"] * question.heap
     words += ["--confidence", str(question.confidence), "--replications", str(question.replications)]
     return " ".join(map(_quoted, words))
+
+
+def _call(sizing: Sizing) -> str:
+    question = sizing.question
+    requirements = [requirement.text for requirement in question.requirements]
+    options = ("replications", "queue", "heap", "confidence")
+    settings = ", ".join(f"{name}={getattr(question, name)}" for name in options)
+    return f"sim.size(scenario, {requirements}, {settings})"
 
 
 def _quoted(word: str) -> str:

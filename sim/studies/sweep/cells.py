@@ -26,12 +26,17 @@ class Cell:
     def fingerprint(self) -> str | None:
         """Of all that the result depends on. None with code of the user's own, which may be edited."""
         scenario = self.scenario
-        parts = [*vars(scenario.job).values(), scenario.clients and scenario.clients.think]
-        own = [p for p in parts if isinstance(p, Distribution) and type(p) not in DISTRIBUTIONS.values()]
-        if own or callable(scenario.polling.strategy):
+        if has_own_code(scenario):
             return None
         inputs = [release(), scenario.to_dict(), self.replications, self.replay and self.replay.digest]
         return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+
+
+def has_own_code(scenario: Scenario) -> bool:
+    """Whether it holds a distribution or a polling strategy that no scenario file can name."""
+    parts = [*vars(scenario.job).values(), scenario.clients and scenario.clients.think]
+    own = any(isinstance(p, Distribution) and type(p) not in DISTRIBUTIONS.values() for p in parts)
+    return own or callable(scenario.polling.strategy)
 
 
 @cache
