@@ -10,6 +10,7 @@ from sim.model.run import Tariff
 from sim.scenario import Scenario
 
 MOST_REPLICATIONS = 10_000
+MOST_COMPUTED_POLLS = 1e18  # they take no time, but their count has to fit into 64 bits
 INFORMED_POLLS = 15  # a job, about
 BLIND_POLL_SECONDS = 5e-8
 
@@ -102,6 +103,10 @@ def estimate(scenario: Scenario) -> Work:
         )
 
     polling, retry = scenario.polling, scenario.retry
+    if tariff.polls_are_computed and waiting / polling.interval > MOST_COMPUTED_POLLS:
+        raise InputError(
+            f"The polls would pass the limit of {MOST_COMPUTED_POLLS:g}. Raise polling.interval."
+        )
     if not polling.asks_again or tariff.polls_are_computed:
         polls = 0.0
     elif polling.strategy == "informed" or callable(polling.strategy):

@@ -229,3 +229,9 @@ def test_a_tilde_is_a_home_folder_or_else_part_of_the_name(tmp_path, monkeypatch
     scenario = sim.Scenario.load("~old.toml")
     assert scenario.arrivals.log.path == tmp_path / "~old.csv"
     assert scenario.replace({"arrivals.log.path": "~/a.csv"}).arrivals.log.path == tmp_path / "home" / "a.csv"
+
+
+def test_free_polls_that_could_not_be_counted_are_refused():
+    scenario = sim.Scenario.load("polling-200", {"requests": None, "polling.interval": 1e-20})
+    with pytest.raises(sim.InputError, match=r"limit of 1e\+18\. Raise polling\.interval"):
+        sim.simulate(scenario)
