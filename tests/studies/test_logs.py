@@ -328,3 +328,9 @@ def test_a_number_past_any_real_one_leaves_its_row_out(read, row):
     replay = read(f"{CLEAN}{row}\n", **NAMED)
     assert jobs(replay) == jobs(read(CLEAN, **NAMED))
     assert "Left out 1 row (line 5)" in repr(replay)
+
+
+def test_a_header_below_too_many_titles_is_refused_with_the_limit(read):
+    assert jobs(read("title\n" * 99 + CLEAN, **NAMED)) == jobs(read(CLEAN, **NAMED))
+    with pytest.raises(InputError, match="first 100 lines"):
+        read("title\n" * 100 + CLEAN, **NAMED)

@@ -176,9 +176,10 @@ def _advice(name: str, header: list[str]) -> str:
         return "The file looks like XML or JSON. Export it as CSV."
     if known.keys() & {"requestcount", "totalrequestcount"} and "name" in known:
         return "These are Locust's statistics, which hold no single requests and cannot be replayed."
-    close = difflib.get_close_matches(plain(name), known, n=1)
+    if close := difflib.get_close_matches(plain(name), known, n=1):
+        return f"Did you mean {known[close[0]]!r}?"
     columns = ", ".join(repr(cell[:40]) for cell in itertools.islice(known.values(), 30))
-    return f"Did you mean {known[close[0]]!r}?" if close else f"Name one of {columns}."
+    return f"Name one of {columns}. The header has to be within the first {MAX_TITLE_LINES} lines."
 
 
 def _split(
