@@ -76,3 +76,14 @@ def test_it_runs_installed_outside_the_checkout(source, tmp_path, unavailable):
     assert report["metrics"]["requests_per_s"]["mean"] == pytest.approx(200, rel=0.01)
     python("-m", "sim", "lessons", "course")
     assert len(list((tmp_path / "course").glob("*.ipynb"))) == 9
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows reports a closed pipe in another way")
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_a_reader_that_leaves_early_costs_no_file(form, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "sim", "run", "overflow", "--jobs", "jobs.csv", *form]
+    with open(writer, "wb") as pipe:
+        done = subprocess.run(command, cwd=tmp_path, stdout=pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr, (tmp_path / "jobs.csv").exists()) == (0, b"", True)

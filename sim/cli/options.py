@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import sys
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -72,12 +74,26 @@ def show(report: Any, as_json: bool) -> None:
     else:
         from rich.console import Console
 
-        Console().print(report, crop=False)
+        console = Console()
+        console.on_broken_pipe = _go_on_unread  # type: ignore[method-assign]
+        console.print(report, crop=False)
 
 
 def print_json(data: Any) -> None:
     """Print strict JSON, in which a number that does not exist is null."""
-    print(json.dumps(_finite(data), indent=2, allow_nan=False))
+    say(json.dumps(_finite(data), indent=2, allow_nan=False))
+
+
+def say(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        _go_on_unread()
+
+
+def _go_on_unread() -> None:
+    """The reader has gone, as `head` does. The files and the exit status are still wanted."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _finite(value: Any) -> Any:

@@ -16,6 +16,7 @@ from sim.cli.options import (
     check_output,
     load_scenario,
     print_json,
+    say,
     show,
 )
 from sim.errors import InputError
@@ -66,9 +67,8 @@ def sweep(
         print_json({"scenario": loaded.name, "replications": replications, "rows": rows, "notes": notes})
     else:
         show(table.summary(*metrics, margins=True), as_json=False)
-        print(
-            *notes, f"Every metric is in {out}." if out else "--out or --json gives every metric.", sep="\n"
-        )
+        where = f"Every metric is in {out}." if out else "--out or --json gives every metric."
+        say("\n".join([*notes, where]))
     if plot:
         table.lines(*metrics).savefig(plot)
     if heat_map:
