@@ -214,6 +214,11 @@ def _check(program: Any) -> None:
             f"The program must be a function, not {type(program).__name__}. Write explore(program), without "
             "brackets after its name."
         )
+    if isinstance(program, type):
+        raise InputError(
+            f"{program.__name__} is a class, and making an instance tests nothing. Write a function that "
+            "makes one, uses it from several threads and asserts the result."
+        )
     if any(
         test(program)
         for test in (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)

@@ -55,7 +55,7 @@ def test_what_is_handed_out_fails(name, notebooks, answer):
     [
         ("0a", "rogue=q.orders, asynchronous=q.workers, queue=0", "You have rogue and queue right"),
         ("1a", "0, len(q.customers), len(q.customers) - len(q.unpaid)", "Is it the caller's?"),
-        ("2a", "[sum(q.amounts)]", "so are 6 more"),
+        ("2a", "[sum(q.amounts)]", "you miss 6"),
         ("2a", "[0]", "No schedule gives 0"),
         ("2b", "q.names * 2 * q.times", "That ends at"),
         ("2b", "q.names[0]", "moves to make, and you give 1"),

@@ -157,6 +157,7 @@ def test_the_command_takes_a_file(beanlab, tmp_path, target, encoding):
         ("def f(): pass", "x.py:g", "one of: f"),
         ("def f(:", "x.py:f", "x.py, line 1"),
         ("\nimport absent", "x.py:f", "line 2: ModuleNotFoundError"),
+        ("class Till: pass", "x.py:Till", "is a class"),
         ("def f(n): pass", "x.py:f", "no arguments"),
     ],
 )

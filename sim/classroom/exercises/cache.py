@@ -56,7 +56,7 @@ class Totals(Exercise):
             )
         missing = len(report.outcomes) - len(given)
         require(
-            not missing, f"Those are possible, and so are {missing} more. Whose additions can be overwritten?"
+            not missing, f"Those are possible, but you miss {missing}. Whose additions can be overwritten?"
         )
         return (
             f"{report.schedules} schedules give {len(given)} totals. Any addition can be lost, but not all."
