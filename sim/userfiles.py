@@ -1,14 +1,28 @@
-"""Imports a Python file that a command line names."""
+"""The files that a command names: importing one, and writing over one."""
 
 import ast
+import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
 from sim.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a draft to write. An earlier file stays whole until that is complete."""
+    target = path.resolve()
+    draft = target.with_name(f"{target.stem}.draft-{os.getpid()}{path.suffix}")
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def import_file(path: Path, name: str, skips: Callable[[ast.stmt], bool] = lambda _: False) -> ModuleType:

@@ -29,7 +29,7 @@ class Store:
         if path is not None:
             if os.fspath(path) in ("", ":memory:"):
                 raise StoreError(f"store={path!r} names no file. Leave `store` out for a temporary one.")
-            self._writer = self._open(Path(path).expanduser().resolve())
+            self._writer = self._open(Path(os.path.expanduser(path)).resolve())
 
     def __repr__(self) -> str:
         where = self._writer.path if self._writer else "temporary, not yet made"

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sim.errors import InputError
+from sim.userfiles import replacing
 
 if TYPE_CHECKING:
+    from sim.plots.style import Figure
     from sim.scenario import Scenario
 
 
@@ -36,11 +38,11 @@ Replications = Annotated[int, typer.Option(help="Independent runs behind each 95
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, in seconds and bytes.")]
 
 
-def load_scenario(name: str, settings: list[str] | None) -> "Scenario":
+def load_scenario(name: str, settings: list[str] | None, *, any_size: bool = False) -> "Scenario":
     """The scenario that SCENARIO and its --set options describe."""
     from sim.scenario import Scenario
 
-    return Scenario.load(name, parse_settings(settings, "--set"))
+    return Scenario.load(name, parse_settings(settings, "--set"), any_size=any_size)
 
 
 def parse_settings(settings: list[str] | None, option: str) -> dict[str, Any]:
@@ -65,6 +67,11 @@ def check_output(path: Path | None, *suffixes: str) -> None:
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"Cannot write {path}: end its name in {' or '.join(suffixes)}.")
+
+
+def save(figure: "Figure", path: Path) -> None:
+    with replacing(path) as draft:
+        figure.savefig(draft)
 
 
 def show(report: Any, as_json: bool) -> None:

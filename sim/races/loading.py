@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from os.path import expanduser
 from pathlib import Path
 from types import ModuleType
 
@@ -30,7 +31,7 @@ def loaded(target: str, repaired: bool = False) -> Iterator[Callable[[], object]
     file, _, name = target.strip().removesuffix("()").rpartition(":")
     if not (file and name.isidentifier()):  # no function, or the colon of a Windows drive
         file, name = target.strip().removesuffix(":"), ""
-    path = Path(file.removesuffix(":")).expanduser().resolve()
+    path = Path(expanduser(file.removesuffix(":"))).resolve()
     if not path.is_file():
         raise InputError(f"There is no file {file}. Write FILE.py:FUNCTION, or the name of a puzzle.")
     if path.suffix.lower() != ".py":

@@ -60,10 +60,17 @@ class Scenario(Table):
     _name: str = PrivateAttr(default="scenario")
 
     @classmethod
-    def load(cls, source: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> Self:
-        """Read a TOML file, or the bundled scenario of that name."""
+    def load(
+        cls, source: str | PathLike[str], changes: Mapping[str, Any] | None = None, *, any_size: bool = False
+    ) -> Self:
+        """Read a TOML file, or the bundled scenario of that name.
+
+        With `any_size` it may leave out pool.size, because the caller is going to set that.
+        """
         path = _find(source)
         written = normalize(_read(path))
+        if any_size and isinstance(pool := written.setdefault("pool", {}), dict) and "server" not in pool:
+            pool.setdefault("size", 1)
         log = written.get("arrivals")
         log = log.get("log") if isinstance(log, dict) else None
         if isinstance(log, dict) and isinstance(log.get("path"), str):
@@ -71,10 +78,10 @@ class Scenario(Table):
         return cls._build(written, changes or {}, path.stem)
 
     @classmethod
-    def of(cls, given: Self | str | PathLike[str]) -> Self:
+    def of(cls, given: Self | str | PathLike[str], *, any_size: bool = False) -> Self:
         """The scenario itself, or the one that a path or a bundled name stands for."""
         if isinstance(given, str | PathLike):
-            return cls.load(given)
+            return cls.load(given, any_size=any_size)
         if not isinstance(given, cls):
             raise InputError(f"{given!r:.60} is no scenario. Give a name, a path or Scenario.from_dict(...).")
         return given
@@ -236,6 +243,11 @@ def _find(source: str | PathLike[str]) -> Path:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() in (".csv", ".tsv", ".jtl", ".gz"):
+        raise InputError(
+            f"{path} is a log, not a scenario. Write a TOML file that has [arrivals.log] with "
+            f"path = '{path.name}' and the names of its columns, such as arrival = 'created'."
+        )
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is past the limit of 2 MB for a scenario. Long data belongs in a log.")
     try:

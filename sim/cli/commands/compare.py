@@ -13,6 +13,7 @@ from sim.cli.options import (
     Settings,
     check_output,
     load_scenario,
+    save,
     show,
 )
 
@@ -32,4 +33,4 @@ def compare(
     comparison = sim.compare(loaded, replications)
     show(comparison, as_json)
     if plot:
-        comparison.plot().savefig(plot)
+        save(comparison.plot(), plot)

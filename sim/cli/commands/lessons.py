@@ -1,6 +1,7 @@
 """`beanlab lessons`"""
 
 from importlib.util import find_spec
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,7 @@ def lessons(
     """Copy the course notebooks into a folder. Files that are there already stay as they are."""
     from sim.classroom.lessons import copy_course
 
-    target = folder.expanduser()
+    target = Path(expanduser(folder))
     copied, kept = copy_course(target)
     print(f"Copied {len(copied)} file{'s' * (len(copied) != 1)} to {target}.")
     if kept:

@@ -1,5 +1,6 @@
 """`beanlab mark`"""
 
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,7 @@ def mark(
     from sim.classroom.marking.sheet import free_name, mark_folder, one_line, write_sheet
 
     check_output(out, ".csv")
-    submissions = mark_folder(folder.expanduser(), time_limit, workers)
+    submissions = mark_folder(Path(expanduser(folder)), time_limit, workers)
     try:
         write_sheet(submissions, sheet := out or free_name())
     except PermissionError:  # as on Windows, while a spreadsheet has it open

@@ -13,8 +13,10 @@ from sim.cli.options import (
     Settings,
     check_output,
     load_scenario,
+    save,
     show,
 )
+from sim.userfiles import replacing
 
 
 def run(
@@ -41,8 +43,9 @@ def run(
     result = simulate(loaded, replications, engine)
     show(result, as_json)
     if jobs:
-        result.jobs.to_csv(jobs, index=False)
+        with replacing(jobs) as draft:
+            result.jobs.to_csv(draft, index=False)
     if plot:
-        result.plot().savefig(plot)
+        save(result.plot(), plot)
     if timeline:
-        result.timeline().savefig(timeline)
+        save(result.timeline(), timeline)

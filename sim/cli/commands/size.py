@@ -13,6 +13,7 @@ from sim.cli.options import (
     Settings,
     check_output,
     load_scenario,
+    save,
     show,
 )
 from sim.errors import InputError
@@ -41,7 +42,7 @@ def size(
     """Find the smallest pool that meets some requirements."""
     check_output(report, ".html", ".htm")
     check_output(plot, *FIGURE_SUFFIXES)
-    loaded = load_scenario(scenario, settings)
+    loaded = load_scenario(scenario, settings, any_size=True)
     from sim.scenario.units import parse_share
     from sim.studies.size import size as find_size
 
@@ -54,5 +55,5 @@ def size(
     if report:
         sizing.write_html(report, [scenario, *(word for each in settings or [] for word in ("--set", each))])
     if plot and sizing.best.samples:
-        sizing.plot().savefig(plot)
+        save(sizing.plot(), plot)
     raise typer.Exit({"found": Exit.DONE, "unreachable": Exit.FINDING}.get(sizing.verdict, Exit.INCONCLUSIVE))

@@ -16,6 +16,7 @@ from sim.cli.options import (
     check_output,
     load_scenario,
     print_json,
+    save,
     say,
     show,
 )
@@ -49,7 +50,7 @@ def sweep(
     grid = _grid(vary)
     if heat_map and len(grid) < 2:
         raise InputError("A heat map needs two keys. Add a second --vary, or draw lines with --plot.")
-    loaded = load_scenario(scenario, settings)
+    loaded = load_scenario(scenario, settings, any_size="pool.size" in map(str.lower, grid))
     from sim.analysis.metrics import known_metric
     from sim.studies.sweep import sweep as run_sweep
 
@@ -70,11 +71,11 @@ def sweep(
         where = f"Every metric is in {out}." if out else "--out or --json gives every metric."
         say("\n".join([*notes, where]))
     if plot:
-        table.lines(*metrics).savefig(plot)
+        save(table.lines(*metrics), plot)
     if heat_map:
-        table.heat_map(metrics[0] if metrics else None).savefig(heat_map)
+        save(table.heat_map(metrics[0] if metrics else None), heat_map)
     if polling_plot:
-        table.polling().savefig(polling_plot)
+        save(table.polling(), polling_plot)
     if table["error"].notna().any():
         raise typer.Exit(Exit.INCONCLUSIVE)
 

@@ -14,6 +14,7 @@ from sim.cli.options import (
     check_output,
     load_scenario,
     parse_settings,
+    save,
     show,
 )
 from sim.errors import InputError
@@ -74,5 +75,5 @@ def verify(
         result = sim.verify(loaded, container=parse_settings(container, "--container"), whole=whole)
     show(result, as_json)
     if plot and result.measured is not None:
-        result.plot().savefig(plot)
+        save(result.plot(), plot)
     raise typer.Exit({True: Exit.DONE, False: Exit.FINDING, None: Exit.INCONCLUSIVE}[result.agree])

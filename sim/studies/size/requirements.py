@@ -62,7 +62,8 @@ class Requirement:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        found = re.fullmatch(r"\s*([\w -]+?)\s*(<=|>=|=<|=>|==|[<>=≤≥])\s*(.+?)\s*", str(text).strip("'\" "))
+        words = " ".join(str(text).split()).strip("'\" ")
+        found = re.fullmatch(r"([\w -]+?) ?(<=|>=|=<|=>|==|[<>=≤≥]) ?(.+)", words)
         if not found:
             raise InputError(
                 f'{text!r} is not a requirement. Write a metric, <= or >=, and a limit: "wait_p95<=30s". '

@@ -49,7 +49,7 @@ def size(
     With `queue`, also the fewest waiting places for that pool; with `heap`, the heap that it needs.
     Each candidate gets 10 `replications` at first, or 5 if one alone has very many jobs.
     """
-    scenario = Scenario.of(scenario)
+    scenario = Scenario.of(scenario, any_size=True)
     asked = [Requirement.parse(text) for text in ([require] if isinstance(require, str) else require)]
     if replications is None:
         replications = 5 if scenario.arrivals and estimate(scenario).jobs >= MANY_JOBS else 10

@@ -44,11 +44,11 @@ def sweep(
     cluster. After an interruption the same call resumes. A configuration that cannot be run gets a row
     with the reason under `error`.
     """
-    scenario = Scenario.of(scenario)
+    grid = _grid(vary)
+    scenario = Scenario.of(scenario, any_size="pool.size" in grid)
     path = None if out is None else Path(out)
     _check_options(path, workers, scheduler)
     check_replications(replications)
-    grid = _grid(vary)
     cells, rows = _configure(scenario, grid, int(replications))
     count = len(cells) + len(rows)
     if path:

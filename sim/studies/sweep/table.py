@@ -20,6 +20,7 @@ from sim.spreadsheet import as_text
 from sim.studies.sweep.cells import Row
 from sim.studies.sweep.summary import Summary, telling_metrics
 from sim.studies.sweep.values import KINDS, kind_of
+from sim.userfiles import replacing
 
 if TYPE_CHECKING:
     from sim.plots.style import Figure
@@ -89,17 +90,13 @@ class Sweep(pd.DataFrame):
         """As CSV or Parquet, by the suffix. An earlier file stays whole until the new one is complete."""
         path = Path(path)
         check_suffix(path)
-        draft = path.with_name(f"{path.name}.draft")
-        try:
+        with replacing(path) as draft:
             if path.suffix.lower() == ".parquet":
                 self.to_parquet(draft, index=False)
             else:
                 words = self.select_dtypes(exclude=["number", "bool", "boolean"])
                 texts = {str(name): column.map(as_text) for name, column in words.items()}
                 self.assign(**texts).to_csv(draft, index=False)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def check_suffix(path: Path) -> None:

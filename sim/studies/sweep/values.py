@@ -73,7 +73,7 @@ def _split(text: str) -> list[str]:
 
 
 def _expand(key: str, item: str) -> list[Any]:
-    if not (found := _RANGE.fullmatch(item)):
+    if not (found := _RANGE.fullmatch(" ".join(item.split()))):
         if re.match(r"\d.*(\.\.|:)|\d+ *- *\d", item):
             raise InputError(
                 f"{key}={item} is not a range. Write FIRST..LAST:STEP, as in 8..64:8 or 1..64:x2."
