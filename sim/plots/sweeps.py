@@ -130,7 +130,7 @@ def polling(table: "Sweep", title: str | None) -> Figure:
         xs, ys = rows[polls].to_numpy(), rows[lag].to_numpy() / scale
         spread = [ys - rows[f"{lag}_low"] / scale, rows[f"{lag}_high"] / scale - ys]
         style = "o-" if len(others) == 1 else "o"
-        panel.errorbar(xs, ys, spread, fmt=style, ms=8, color=colour, label=label, clip_on=False)
+        panel.errorbar(xs, ys, np.array(spread), fmt=style, ms=8, color=colour, label=label, clip_on=False)
         if others and len(rows) > 1:
             texts = (", ".join(table.shown(key, row[key]) for key in others) for _, row in rows.iterrows())
             points += [(text, x, y, colour) for text, x, y in zip(texts, xs, ys, strict=True)]
