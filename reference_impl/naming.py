@@ -51,8 +51,7 @@ class Naming:
 
     def inject(self, bean: BeanDefinition, reference: Reference) -> object:
         name = reference.name
-        is_bean = self._matching(reference.kind) and reference.attribute not in self._resources
-        if name is None and not is_bean:
+        if name is None and (reference.attribute in self._resources or not self._matching(reference.kind)):
             name = reference.attribute
         try:
             return self.find(bean, reference.kind, name)
@@ -87,15 +86,16 @@ class Naming:
         for cls, provider in self._providers.items():
             if kind is cls or kind == cls.__name__:
                 return provider(name or "")
+        matching = self._matching(kind)
         if name in self._beans:
             found = self.bean(name)
-            if self._matching(kind) and found not in self._matching(kind):
+            if matching and found not in matching:
                 raise NoSuchBeanError(
                     f"The bean {name!r} is no {getattr(kind, '__name__', kind)}. Correct the name."
                 )
             return found.proxy()
-        is_outdated = isinstance(kind, type) and kind.__name__ in self._beans and not self._matching(kind)
-        if is_outdated or (name is None and self._matching(kind)):
+        is_outdated = isinstance(kind, type) and kind.__name__ in self._beans and not matching
+        if is_outdated or (name is None and matching):
             return self.bean(kind).proxy()
         for cls in self._providers:
             if isinstance(kind, type) and kind.__name__ == cls.__name__:  # after `from queue import Queue`
