@@ -87,3 +87,11 @@ def test_a_reader_that_leaves_early_costs_no_file(form, tmp_path):
     with open(writer, "wb") as pipe:
         done = subprocess.run(command, cwd=tmp_path, stdout=pipe, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr, (tmp_path / "jobs.csv").exists()) == (0, b"", True)
+
+
+def test_ctrl_c_inside_generated_code_gives_status_130_too(tmp_path):
+    patch = "import sim.cli.options as o; o.check_output = lambda *_: exec('raise KeyboardInterrupt')"
+    start = "import runpy; runpy.run_module('sim', run_name='__main__')"
+    (tmp_path / "pressed.py").write_text(f"{patch}\n{start}", encoding="utf-8")
+    done = subprocess.run([sys.executable, "-m", "pressed", "run", "overflow"], cwd=tmp_path)
+    assert done.returncode == 130
