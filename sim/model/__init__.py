@@ -5,7 +5,8 @@ clients.py    what a client does: submit, wait, poll, cancel, retry, think
 requests.py   the request threads, which submits and polls share; pollers.py spares most polls an event
 server.py     heap, cores and crashes: what all three designs run on
 pool.py       the `async` design; designs.py has `queue` and `rogue`
-recursion.py  the same job table without events, where service is first come, first served
+recursion.py  the same job table without events, where service is first come, first served;
+              earliest_free.py has the step that it shares with the request threads
 """
 
 from sim.model.designs import MessageQueue, RogueThreads
